@@ -1,0 +1,1 @@
+"""Threads, compilation, progress and file writing: nothing here knows about SVMs."""
