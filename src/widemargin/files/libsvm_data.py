@@ -22,6 +22,7 @@ FilePath = str | os.PathLike[str]
 
 MAX_INDEX = 2**31 - 2  # LIBSVM keeps an index in a C int, and the width must fit one too
 _BLOCK_CHARACTERS = 1 << 22
+_BLOCK_ENTRIES = 1 << 17
 _NUMBER = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
 _COMMENT = re.compile("#.*")
 
@@ -61,10 +62,12 @@ def open_text(path: FilePath) -> Iterator[TextIO]:
 
 
 def iter_rows(
-    file: TextIO, path: FilePath, leading: int = 1, line_number: int = 1
+    file: TextIO, path: FilePath, leading: int = 1, line_number: int = 1, final_newline: bool = False
 ) -> Iterator[tuple[csr_matrix, np.ndarray]]:
     """Parse lines of `leading` numbers and then pairs: a data file has one label, a model several coefficients."""
     while lines := file.readlines(_BLOCK_CHARACTERS):
+        if final_newline and not lines[-1].endswith("\n"):
+            raise ValueError(f"{path} is cut short: line {line_number + len(lines) - 1} has no end")
         try:
             X, heads = _parse(lines, leading)
         except _BadLine as error:
@@ -80,6 +83,38 @@ def stack_rows(chunks: Iterable[tuple[csr_matrix, np.ndarray]]) -> tuple[csr_mat
     starts = np.cumsum(np.concatenate([[0], *(np.diff(X.indptr) for X in matrices)]))
     entries = np.concatenate([X.data for X in matrices]), np.concatenate([X.indices for X in matrices]), starts
     return csr_matrix(entries, shape=(len(starts) - 1, max(X.shape[1] for X in matrices))), np.concatenate(labels)
+
+
+def format_rows(X: csr_matrix, heads: np.ndarray, value_format: str = "%r") -> Iterator[str]:
+    """Yield the text of rows that each start with a row of `heads`. By default no digit of a value is lost."""
+    head, pair = "%.17g " * heads.shape[1], f"%d:{value_format} "
+    step = max(1, _BLOCK_ENTRIES * len(heads) // max(1, X.nnz + heads.size))
+    for start in range(0, len(heads), step):
+        block, block_heads = X[start : start + step].sorted_indices(), heads[start : start + step]
+        pairs = np.column_stack([block.indices, block.data]).ravel()
+        numbers = np.insert(pairs, np.repeat(2 * block.indptr[:-1], heads.shape[1]), block_heads.ravel())
+        template = "".join([f"{head}{pair * count}\n" for count in np.diff(block.indptr).tolist()])
+        yield (template % tuple(numbers.tolist())).replace(".0 ", " ")
+
+
+def keep_columns(X: csr_matrix, columns: np.ndarray) -> csr_matrix:
+    """X[:, columns] for ascending columns, which may lie past X's edge, at a cost that ignores X's width."""
+    places = np.searchsorted(columns, X.indices)
+    kept = np.append(columns, -1)[places] == X.indices
+    starts = np.append(0, np.cumsum(kept))[X.indptr]
+    return csr_matrix((X.data[kept], places[kept], starts), shape=(X.shape[0], len(columns)))
+
+
+def spread_columns(X: csr_matrix, columns: np.ndarray) -> csr_matrix:
+    """Undo `keep_columns`: move column j to `columns[j]`."""
+    return csr_matrix((X.data, columns[X.indices], X.indptr), shape=(X.shape[0], int(columns.max(initial=0)) + 1))
+
+
+def parse_number(word: str) -> float:
+    """Read one finite number, by the rule that rows follow."""
+    if not re.fullmatch(_NUMBER, word) or np.isinf(float(word)):
+        raise ValueError(f"{word[:40]!r} is not a finite number")
+    return float(word)
 
 
 class _BadLine(Exception):
