@@ -105,7 +105,7 @@ def analyse(problem: Problem) -> Analysis:
             margin, distance = problem.epsilon, standing
         else:
             margin, distance = (1.0 if task is Task.CLASSIFICATION else -problem.intercept) / norm, f / norm
-    errors, error_bound = _errors_and_bound(problem, standing, excess, severity)
+    errors, error_bound = _errors_and_bound(problem, standing, slack, severity)
     return Analysis(
         classes=problem.classes,
         rows=problem.rows,
@@ -186,13 +186,13 @@ def _tolerance(problem: Problem, violation: float | None) -> float:
 
 
 def _errors_and_bound(
-    problem: Problem, standing: np.ndarray, excess: np.ndarray, severity: np.ndarray
+    problem: Problem, standing: np.ndarray, slack: np.ndarray, severity: np.ndarray
 ) -> tuple[float, float]:
-    weight, total_slack = problem.weight, float(problem.weight @ np.maximum(excess, 0))
+    weight = problem.weight
     if problem.task is Task.REGRESSION:
-        return float(weight @ np.abs(standing)), total_slack + float(weight.sum()) * problem.epsilon
+        return float(weight @ np.abs(standing)), float(weight @ np.maximum(np.abs(standing), problem.epsilon))
     errors = float(weight[severity == WRONG].sum())
     if problem.task is Task.CLASSIFICATION:
-        return errors, total_slack
+        return errors, float(weight @ slack)
     # Every outlier has alpha at its bound, and the alphas sum to nu · n.
     return errors, np.nan if problem.coefficient is None else float(problem.coefficient.sum())

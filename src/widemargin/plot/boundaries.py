@@ -43,6 +43,7 @@ def boundary(
     model : fitted classifier or one-class model, or a Report
         Anything that `explain` takes, with `X` and `y`; or what it returned, without them.
     ax : Axes, optional
+        If both its limits have been set, a plot of two features keeps them.
     pair : two labels, optional
         Show these two classes only, edge-on. Wide data with more classes defaults to the hardest pair.
     feature_names : two strings, optional
@@ -81,7 +82,9 @@ def _draw_plane(
     rows = kept[chosen]
     points, codes = columns.values[rows], report.data.target[rows] if is_classifier else np.zeros(len(rows), int)
     limits = np.array([padded_range(values, 0.08) for values in points.T])
-    spans = limits[:, 1] - limits[:, 0]
+    if not (ax.get_autoscalex_on() or ax.get_autoscaley_on()):
+        limits = np.array([ax.get_xlim(), ax.get_ylim()])
+    spans = np.ptp(limits, axis=1)
     is_square = spans.max() <= 2.5 * spans.min() and not report.model.steps  # a scaler bends right angles
     unit = np.ones(2) if is_square else spans  # "nearest" is as the eye judges it
 

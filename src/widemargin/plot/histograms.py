@@ -73,10 +73,10 @@ def histogram(
 
 def _bin_edges(values: np.ndarray, margins: list[float]) -> np.ndarray:
     """Even bins with an edge at 0 and, where it is not too near, at the margin. Far tails are cut."""
-    low, high = np.quantile(values, [0.01, 0.99])
-    near = values[(values >= low - (high - low) / 4) & (values <= high + (high - low) / 4)]
-    margin = np.nan_to_num(max(margins, default=0))
-    low, high = padded_range(np.r_[near, 0, np.nan_to_num(margins)], 0.02)
+    landmarks = np.nan_to_num([0, *margins])
+    low, high = padded_range(np.r_[np.quantile(values, [0.01, 0.99]), landmarks], 0.5)
+    low, high = padded_range(np.r_[values[(values >= low) & (values <= high)], landmarks], 0.02)
+    margin = landmarks.max()
     width = (high - low) / np.clip(3 * np.sqrt(len(values)), 20, 60)
     if margin > width / 4:
         width = margin / np.ceil(margin / width)

@@ -62,7 +62,8 @@ def line(style: dict[str, Any]) -> Line2D:
 
 def draw_rows(ax: Axes, points: np.ndarray, colours: Any, severity: np.ndarray, task: Task) -> Legend:
     """Colour says which class a row is in; shape and outline say which role it has."""
-    scale = float(np.clip(12 / np.sqrt(max(len(points), 1)), 0.3, 1))
+    inches = np.sqrt(ax.bbox.width * ax.bbox.height) / ax.figure.dpi
+    scale = float(np.clip(2.6 * inches / np.sqrt(max(len(points), 1)), 0.3, 1))  # crowded marks shrink
     colours = np.broadcast_to(to_rgba_array(colours), (len(points), 4))
     marks = {ON: ("o", 30), INSIDE: ("D", 26), WRONG: ("X", 70) if task is Task.CLASSIFICATION else ("D", 26)}
     x, y = points.T
