@@ -1,0 +1,7 @@
+"""`python -m widemargin`."""
+
+import sys
+
+from widemargin.cli import main
+
+sys.exit(main())
