@@ -1,0 +1,1 @@
+"""Kernel values, through two operations: `block` and `product`."""

@@ -1,0 +1,149 @@
+"""`block` and `product` for the built-in kernels, on this machine's cores."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.kernels.dense import DenseRows
+from widemargin.kernels.gram import EXACT, Gram, Precision
+from widemargin.kernels.kernel import Kernel
+from widemargin.kernels.sparse import SparseRows
+from widemargin.kernels.storage import typical_row
+from widemargin.kernels.tiles import EXPONENTIAL, MOST_LANES, POWER, SPREAD, STORE, SUM, TANH, Recipe, Sink
+from widemargin.runtime.cpu import HAS_PAIR_PRODUCTS, STRIP_BYTES
+from widemargin.runtime.memory import round_up
+from widemargin.runtime.threads import stop_if_cancelled, together
+
+SHAPE_COST = 10  # of an exponential, in multiply-adds
+THREAD_WORK = 6e6  # multiply-adds that repay waking a thread
+CALL_WORK = 3e9  # multiply-adds for each thread between returns to Python
+STAGED_ENTRIES = 1 << 20  # so that the staged rows stay in the L3 cache
+CANCELLATION = 1e4  # gamma |x|^2 beyond which distances come from differences, not from norms
+
+_NO_INDICES = np.empty(0, np.int32)
+_NOTHING = {dtype: np.empty(0, dtype) for dtype in (np.float32, np.float64)}
+
+
+def _recipe(kernel: Kernel, differences: bool) -> Recipe:
+    rate = kernel.gamma / math.log(2)
+    if differences:
+        return Recipe(EXPONENTIAL, gain=-rate)
+    if kernel.function == "rbf":
+        return Recipe(EXPONENTIAL, scale=math.sqrt(2 * rate), norm_weight=-0.5)
+    if kernel.function == "linear":
+        return Recipe(POWER)
+    shape = POWER if kernel.function == "poly" else TANH
+    return Recipe(shape, int(kernel.degree), math.sqrt(kernel.gamma), offset=float(kernel.coef0))
+
+
+class TiledGram(Gram):
+    """The Gram matrix of X, a dense array or canonical CSR; `against` gives that of other rows with X."""
+
+    def __init__(self, kernel: Kernel, X: Any, threads: int = 1, centre: np.ndarray | None = None) -> None:
+        self.kernel, self.threads, self.is_definite = kernel, threads, kernel.is_definite
+        self.is_sparse = sp.issparse(X)
+        if centre is None and not self.is_sparse:
+            centre = typical_row(X) if kernel.function == "rbf" else np.zeros(X.shape[1])
+        self.centre = centre
+        self.power = 1 if kernel.function == "laplacian" else None
+        self.recipe = _recipe(kernel, differences=self.power is not None)
+        self.rows = self.cols = self._held(X)
+        self.cost = self.cols.entries * (2 if self.is_sparse else 1) + SHAPE_COST
+        self._measure_rows()
+        if kernel.function == "rbf" and not self.largest_size**2 < CANCELLATION:
+            self.power, self.recipe, self.centre = 2, _recipe(kernel, differences=True), np.zeros(X.shape[1])
+            self.rows = self.cols = self._held(X)
+            self._measure_rows()
+        if not self.largest_size < 1e150:
+            raise ValueError(
+                f"The {kernel.function} kernel's values on these rows overflow float64: "
+                "scale the columns, or lower gamma or the degree."
+            )
+        self.diagonal_varies = self.recipe.shape == POWER
+        self.precisions = (*self._rough_precisions(), EXACT)
+
+    def _held(self, X: Any) -> Any:
+        return SparseRows(X) if self.is_sparse else DenseRows(X, self.centre)  # type: ignore[arg-type]
+
+    def _measure_rows(self) -> None:
+        recipe = self.recipe
+        if self.power is not None:
+            self.diagonal = self.sizes = np.ones(self.rows.X.shape[0])
+        else:
+            reach = self.rows.squared_norms(recipe.scale, self.threads) + abs(recipe.offset)
+            if recipe.shape == POWER:
+                with np.errstate(over="ignore"):
+                    self.diagonal = reach**recipe.degree
+                    self.sizes = np.sqrt(max(recipe.degree, 1) * self.diagonal)
+            else:
+                self.diagonal, self.sizes = np.ones(len(reach)), np.sqrt(1 + reach)
+        self.largest_size = float(self.sizes.max(initial=0))
+
+    def _rough_precisions(self) -> Iterator[Precision]:
+        """The arithmetics faster than float64 whose range and rounding suit these rows."""
+        largest = self.largest_size**2
+        if self.power == 2 or not (1e-12 < largest < 1e12 and 1e-12 < abs(self.recipe.gain) < 1e12):
+            return
+        if self.power == 1:  # rows are not centred, so rounding them costs more the larger they are
+            if self.kernel.gamma * math.sqrt(self.cost * self.rows.squared_norms(1.0, self.threads).max()) > 100:
+                return
+        elif HAS_PAIR_PRODUCTS and not self.is_sparse and 48 <= self.rows.entries <= 1 << 20:
+            if self.recipe.shape == POWER or largest < 100:
+                yield Precision(np.int32, np.float32, 5e-6)
+        yield Precision(np.float32, np.float32, 6e-8 * (1 + math.sqrt(self.rows.entries) / 4))
+
+    def against(self, X: Any, threads: int) -> "TiledGram":
+        """The matrix with the rows of X, which is stored as ours is, and with our rows as its columns."""
+        twin: Any = self.with_threads(threads)
+        twin.rows = self._held(X)
+        return twin
+
+    def row_sizes(self) -> np.ndarray:
+        """`sizes` for the rows of a matrix made by `against`."""
+        twin: Any = self.with_threads(self.threads)
+        twin._measure_rows()
+        return twin.sizes
+
+    def _parts(self, lanes: int, staged: int) -> Iterator[tuple[slice, list[slice], int]]:
+        """Cut a job into staged runs, each with its runs of lanes and the threads that they can use."""
+        stride = max(64, int(STAGED_ENTRIES / max(self.cols.entries, 1)))
+        for start in range(0, staged, stride):
+            work = (min(stride, staged - start) + 20) * self.cost  # of one lane, with its way into the panel
+            threads = min(self.threads, 1 + int(lanes * work / THREAD_WORK), -(-lanes // (MOST_LANES // 2)))
+            step = threads * round_up(int(CALL_WORK / work) + 1, MOST_LANES)
+            yield slice(start, start + stride), [slice(i, i + step) for i in range(0, lanes, max(step, 1))], threads
+            stop_if_cancelled()
+
+    def block(self, rows: np.ndarray, cols: np.ndarray, out: np.ndarray, precision: Precision = EXACT) -> None:
+        stride, nothing = out.strides[0] // out.itemsize, _NOTHING[np.float64]
+        for part, runs, threads in self._parts(len(cols), len(rows)):
+            staged = self.rows.stage(rows[part], self.recipe, precision, self.threads)
+            for run in runs:
+                sink = Sink(STORE, out[part.start, run], stride, nothing, nothing, _NO_INDICES, _NO_INDICES)
+                together(self.cols.sweep(cols[run], self.recipe, self.power, staged, sink, precision), threads)
+
+    def product(self, rows: np.ndarray, cols: np.ndarray, weights: Any, precision: Precision = EXACT) -> np.ndarray:
+        lanes, single = STRIP_BYTES // np.dtype(precision.dtype).itemsize, weights.ndim == 1
+        count, values = (1, weights) if single else (weights.shape[1], weights.data)
+        unit = 1.0 if precision is EXACT else float(np.abs(values).max(initial=1e-300))  # keeps float32 in range
+        values, sums = values / unit, np.zeros(round_up(len(rows), lanes) * count)
+        nothing = _NOTHING[precision.dtype]
+        for part, runs, threads in self._parts(len(rows), len(cols)):
+            staged = self.cols.stage(cols[part], self.recipe, precision, self.threads)
+            if single:
+                use, table = SUM, (values[part], _NO_INDICES, _NO_INDICES)
+            else:
+                starts, outputs = (np.asarray(a, np.int32) for a in (weights.indptr[part.start :], weights.indices))
+                use, table = SPREAD, (values, starts, outputs)
+            for run in runs:
+                sink = Sink(use, nothing, count, sums[run.start * count :], *table)
+                together(self.rows.sweep(rows[run], self.recipe, self.power, staged, sink, precision), threads)
+                stop_if_cancelled()
+        if unit != 1:
+            sums *= unit
+        if single:
+            return sums[: len(rows)]
+        return sums.reshape(-1, count, lanes).transpose(0, 2, 1).reshape(-1, count)[: len(rows)]

@@ -1,0 +1,63 @@
+"""The one way in which this package compiles a function."""
+
+import sys
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+from numba.core import event
+
+# Compiled code allocates nothing, so it needs no reference counts, on which threads would contend.
+# The fast-math flags leave NaN and infinity alone: both carry meaning here.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+    "fastmath": {"contract", "reassoc", "nsz"},
+}
+
+
+@cache
+def _stamp(folder: Path) -> int:
+    """A checksum of the compiled code in a folder."""
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return zlib.crc32(b"".join(text for text in sources if b"runtime.jit" in text or b"numba" in text))
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    """Compile on first call, and keep the machine code on disk."""
+    # Numba's cache watches only the function's own file; the stamp covers the files of its callees.
+    stamp = _stamp(Path(function.__code__.co_filename).parent) ^ _stamp(Path(__file__).parent)
+    function.__qualname__ += f"_{stamp:08x}"
+    compiled = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled.enable_caching()
+    return compiled
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a function that only other compiled functions call."""
+    return njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)
+
+
+class _CompileNotice(event.Listener):
+    """Says once, on a terminal, why the first fit waits."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        ours = started.data["dispatcher"].py_func.__module__.startswith("widemargin.")
+        if ours and not self.said and sys.stderr is not None and sys.stderr.isatty():
+            self.said = True
+            print("widemargin: compiling for this CPU; later runs reuse the result", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

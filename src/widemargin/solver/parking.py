@@ -1,0 +1,121 @@
+"""Rows too far from moving to be worth updating each round.
+
+A *lot* holds rows whose outputs were right for one snapshot of beta, and catches them up in one product.
+For a positive semidefinite kernel, an output has moved by at most |change in w| sqrt(K[i, i]) since.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from widemargin.kernels.gram import EXACT
+from widemargin.solver.search import Search
+
+FIRST_CHUNK = 256
+
+
+@dataclass
+class Lot:
+    rows: np.ndarray  # nearest to moving first
+    support: np.ndarray
+    coefficients: np.ndarray
+    objective: float
+
+
+class Parking:
+    def __init__(self, search: Search) -> None:
+        self.search = search
+        self.lots: list[Lot] = []
+        self.is_active = np.zeros(search.size, bool)
+        self.errors: np.ndarray | float = 0.0  # how far each parked row's output may be from float64's
+
+    def activate(self, rows: np.ndarray) -> None:
+        self.is_active[rows] = True
+        self.search.active = self.is_active.nonzero()[0]
+
+    def _open_lot(self, rows: np.ndarray, slacks: np.ndarray) -> None:
+        totals = self.search.row_totals()
+        support = totals.nonzero()[0]
+        if len(rows):
+            self.lots.append(Lot(rows[np.argsort(slacks)], support, totals[support], self.search.objective))
+
+    def park(self, width: float | np.ndarray, least_share: float = 0.0) -> None:
+        """Park the active rows with more slack than `width`, if they are at least that share of them."""
+        search = self.search
+        slacks = search.slacks(search.active)
+        far = slacks > width
+        if np.count_nonzero(far) > least_share * len(far):
+            rows = search.active[far]
+            self._open_lot(rows, slacks[far])
+            self.is_active[rows] = False
+            search.active = search.active[~far]
+
+    def _change_since(self, lot: Lot) -> tuple[np.ndarray, np.ndarray]:
+        change = self.search.row_totals().copy()
+        change[lot.support] -= lot.coefficients
+        moved = change.nonzero()[0]
+        return moved, change[moved]
+
+    def _receive(self, caught_up: list[np.ndarray], width: float) -> None:
+        """Activate the rows that are within `width` of moving, and park the others afresh."""
+        search = self.search
+        self.lots = [lot for lot in self.lots if len(lot.rows)]
+        if not caught_up:
+            return
+        rows = np.concatenate(caught_up)
+        slacks = search.slacks(rows)
+        near = slacks <= width + self._errors_of(rows)
+        self._open_lot(rows[~near], slacks[~near])
+        if search.output_precision is EXACT and search.precision is not EXACT:
+            search.outputs[rows[near]] = search.fresh_outputs(rows[near], EXACT)
+        self.activate(rows[near])
+
+    def _errors_of(self, rows: np.ndarray) -> np.ndarray | float:
+        return self.errors[rows] if isinstance(self.errors, np.ndarray) else self.errors
+
+    def wake_likely(self, width: float) -> None:
+        """Catch up each lot from its near end, for as long as that turns up violators."""
+        search, caught_up = self.search, []
+        for lot in self.lots:
+            moved, change = self._change_since(lot)
+            count = max(FIRST_CHUNK, len(lot.rows) // 16)
+            while len(moved) and len(lot.rows):
+                rows, lot.rows = lot.rows[:count], lot.rows[count:]
+                search.outputs[rows] += search.product(rows, moved, change, search.precision)
+                caught_up.append(rows)
+                if search.slacks(rows[len(rows) // 2 :]).min() > 0:
+                    break
+                count += count // 2
+        self._receive(caught_up, width)
+
+    def _reach(self, lot: Lot, moved: np.ndarray, change: np.ndarray, typical_slack: float) -> float:
+        """A bound on how far w has moved since the snapshot, where finding one may pay."""
+        search = self.search
+        expected = np.sqrt(2 * abs(lot.objective - search.objective))
+        if not search.gram.is_definite or len(lot.rows) < 3 * len(moved) or expected > 2 * typical_slack:
+            return np.inf
+        squared = (change * search.product(moved, moved, change, search.precision)).sum()
+        error = 4 * search.precision.error * np.abs(change * search.sizes[moved]).sum() ** 2
+        return float(np.sqrt(max(squared, 0) + error))
+
+    def wake_unproven(self, width: float) -> None:
+        """Catch up every row that cannot be shown to be content."""
+        search, caught_up = self.search, []
+        for lot in self.lots:
+            moved, change = self._change_since(lot)
+            room = search.slacks(lot.rows) - self._errors_of(lot.rows)
+            if len(moved):
+                room /= np.sqrt(np.abs(search.gram.diagonal[search.problem.rows[lot.rows]])) + 1e-300
+                unproven = room <= self._reach(lot, moved, change, room[len(room) // 2])
+            else:
+                unproven = room <= 0
+            rows, lot.rows = np.sort(lot.rows[unproven]), lot.rows[~unproven]
+            search.outputs[rows] += search.product(rows, moved, change, search.precision)
+            caught_up.append(rows)
+        self._receive(caught_up, width)
+
+    def wake_afresh(self) -> None:
+        """Activate every row, and compute all outputs anew."""
+        self.activate(np.concatenate([self.search.active, *(lot.rows for lot in self.lots)]))
+        self.lots, self.errors = [], 0.0
+        self.search.outputs[self.search.active] = self.search.fresh_outputs(self.search.active, self.search.precision)

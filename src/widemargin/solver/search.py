@@ -1,0 +1,143 @@
+"""The state of one solve: the coefficients, what is known of K beta, and how near the optimum that is."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from widemargin.kernels.gram import EXACT, Gram, Precision
+from widemargin.runtime.threads import stop_if_cancelled
+from widemargin.solver import scans
+from widemargin.solver.problem import Problem, Settings, Solution, Status
+from widemargin.solver.scans import HIGHEST, LEVEL, LOWEST, Variables
+
+ROUNDING_FACTOR = 4 * EXACT.error
+
+
+class Search:
+    """Rows are numbered as in the problem. `outputs` is up to date for the `active` rows, which stay sorted."""
+
+    def __init__(self, gram: Gram, problem: Problem, settings: Settings, precision: Precision) -> None:
+        self.gram, self.problem, self.settings = gram, problem, settings
+        self.size = len(problem.rows)
+        self.layers = len(problem.reward) // self.size
+        self.beta, self.outputs = np.zeros(len(problem.reward)), np.zeros(self.size)
+        self.state = Variables(self.beta, problem.reward, problem.lower, problem.upper, problem.group, self.outputs)
+        self.sizes = gram.sizes[problem.rows]
+        self.largest_reward = float(np.abs(problem.reward).max())
+        self.active = np.arange(self.size)
+        self.precision = self.output_precision = precision  # of blocks, and of products
+        self.objective, self.iterations = 0.0, 0
+        self.found = np.zeros((len(problem.sums), 4))
+        self.gap, self.free, self.weight, self.largest_size, self.rounding = np.inf, 0, 0.0, 0.0, 0.0
+
+    def survey(self) -> None:
+        self.gap, self.free = scans.survey(self.state, self.active, self.found)
+        self.weight, self.largest_size = scans.weigh(self.state, self.sizes)
+        self.rounding = ROUNDING_FACTOR * (self.weight * self.largest_size + self.largest_reward)
+        if not self.rounding + self.gap < np.inf:
+            raise ValueError("The fit overflows float64: scale the columns or the target, or lower C.")
+
+    @property
+    def noise(self) -> float:
+        """About the largest error that the blocks' precision can put in a gradient."""
+        return self.precision.error * self.weight * self.largest_size
+
+    @property
+    def unit(self) -> float:
+        """What a gap of 1 in the finished model is here."""
+        if not self.problem.rescaled:
+            return self.problem.unit
+        return self.problem.unit * abs(self.found[1, LEVEL] - self.found[0, LEVEL]) / 2
+
+    @property
+    def goal(self) -> float:
+        """The gap to aim for, so that another float64 computation also finds it within `tol`."""
+        return max(0.98 * self.settings.tol * self.unit - self.rounding, self.rounding)
+
+    @property
+    def steps_left(self) -> float:
+        return self.settings.max_iter - self.iterations
+
+    def must_stop(self) -> bool:
+        stop_if_cancelled()
+        return self.steps_left <= 0 or time.monotonic() > self.settings.deadline
+
+    def report(self) -> None:
+        if self.settings.watch:
+            self.settings.watch(self.gap / max(self.unit, 1e-300), self.beta)
+
+    def margin_vanished(self) -> bool:
+        """Whether |w|^2 of a rescaled problem is lost in its own rounding error."""
+        if not self.problem.rescaled or self.output_precision is not EXACT:
+            return False
+        squared_norm, error = (self.beta * self.outputs).sum(), 10 * self.rounding * np.abs(self.beta).sum()
+        return bool(squared_norm <= error and (squared_norm >= -error or self.problem.upper.max() == np.inf))
+
+    def is_degenerate(self) -> bool:
+        if self.problem.unreachable_box:
+            return bool((np.abs(self.beta) == self.problem.upper - self.problem.lower).any())
+        return self.margin_vanished()
+
+    def slacks(self, rows: np.ndarray) -> np.ndarray:
+        out = np.empty(len(rows))
+        scans.row_slacks(self.state, rows, self.found, out)
+        return out
+
+    def variables_of(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.layers == 1 else np.concatenate([rows + layer * self.size for layer in range(self.layers)])
+
+    def row_totals(self) -> np.ndarray:
+        """The coefficient of each row."""
+        return self.beta if self.layers == 1 else self.beta.reshape(self.layers, -1).sum(axis=0)
+
+    def product(self, rows: np.ndarray, cols: np.ndarray, weights: np.ndarray, precision: Precision) -> Any:
+        if len(rows) == 0 or len(cols) == 0:
+            return np.zeros(len(rows))
+        return self.gram.product(self.problem.rows[rows], self.problem.rows[cols], weights, precision)
+
+    def fresh_outputs(self, rows: np.ndarray, precision: Precision) -> np.ndarray:
+        totals = self.row_totals()
+        support = totals.nonzero()[0]
+        return self.product(rows, support, totals[support], precision)
+
+    def move(self, variables: np.ndarray, values: np.ndarray, gradient: np.ndarray | None = None) -> float:
+        """Set active variables and update the outputs, sparing these rows if their new `gradient` is given.
+
+        Returns the fall in the objective.
+        """
+        rows = variables if self.layers == 1 else variables % self.size
+        change, reward = values - self.beta[variables], self.problem.reward[variables]
+        moved, before, others = change.nonzero()[0], self.outputs[rows], self.active
+        self.beta[variables] = values
+        if gradient is not None:
+            self.outputs[rows] = reward - gradient
+            is_other = np.ones(self.size, bool)
+            is_other[rows] = False
+            others = others[is_other[others]]
+        self.outputs[others] += self.product(others, rows[moved], change[moved], self.output_precision)
+        gain = float((change * (reward - (before + self.outputs[rows]) / 2)).sum())
+        self.objective -= gain
+        return gain
+
+    def _totals(self) -> tuple[float, float]:
+        return scans.totals(self.state, self.active, self.found, self.problem.unreachable_box)
+
+    def recompute_objective(self) -> None:
+        """Valid while every row with a coefficient is active."""
+        self.objective = self._totals()[0]
+
+    def status(self) -> Status:
+        if self.is_degenerate():
+            return Status.DEGENERATE
+        if self.gap + self.rounding > self.settings.tol * self.unit and self.gap > self.goal and self.must_stop():
+            return Status.MAX_ITER if self.steps_left <= 0 else Status.MAX_TIME
+        if self.problem.rescaled and self.found[1, LEVEL] - self.found[0, LEVEL] <= 10 * self.rounding:
+            return Status.DEGENERATE
+        return Status.OPTIMAL if self.gap + self.rounding <= self.settings.tol * self.unit else Status.ROUNDING
+
+    def solution(self) -> Solution:
+        levels = self.found[:, LEVEL], self.found[:, HIGHEST], self.found[:, LOWEST]
+        duality_gap = self._totals()[1]
+        measures = self.gap, self.rounding, self.objective, duality_gap, self.iterations
+        return Solution(self.status(), self.beta, self.outputs, *levels, *measures)

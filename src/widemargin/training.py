@@ -1,0 +1,207 @@
+"""From rows, targets and a formulation to a fitted `Model`."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin import multiclass
+from widemargin.errors import NotSeparableError
+from widemargin.formulations import Formulation, Machine, Task
+from widemargin.kernels.factory import WHOLE_CALL_ROWS, checked_gamma, training_gram
+from widemargin.kernels.gram import Gram
+from widemargin.kernels.kernel import Kernel
+from widemargin.kernels.linear import LinearGram
+from widemargin.kernels.storage import best_storage, canonical
+from widemargin.kernels.supplied import SuppliedGram, row_count, take_rows
+from widemargin.model import Model
+from widemargin.runtime.memory import physical_bytes
+from widemargin.runtime.progress import GapBar
+from widemargin.runtime.threads import parallel_map
+from widemargin.solver import Settings, Solution, Start, solve
+
+Result = TypeVar("Result")
+
+THREAD_WORK = 3e5  # rows squared, summed over the machines, that repay fitting them side by side
+BLOCK_BYTES = 40e6  # of the largest block that a machine usually holds
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The rows with a positive weight, ready for the solver. Tasks and machines number them as `gram` does."""
+
+    X: Any  # as the caller gave it
+    kernel: Kernel  # with gamma as a number
+    gram: Gram
+    kept: np.ndarray  # the rows of `gram` to train on
+    callers_rows: np.ndarray  # for each row of `gram`, its row in X
+    targets: np.ndarray  # for each row of `gram`: the number of its class, or a real number
+    weights: np.ndarray
+    classes: int  # 0 unless classifying
+
+    def tasks(self, rows: np.ndarray | None = None) -> Sequence[Callable[[], Task]]:
+        """Makers of the task of each machine, on all kept rows or on some of them."""
+        rows = self.kept if rows is None else rows
+        if not self.classes:
+            return [lambda: Task(rows, self.targets[rows], self.weights[rows])]
+        codes = self.targets[rows]
+        members = [rows[codes == code] for code in range(self.classes)]
+
+        def task(positive: int, negative: int) -> Task:
+            both = rows if self.classes == 2 else np.concatenate([members[positive], members[negative]])
+            return Task(both, np.where(self.targets[both] == positive, 1.0, -1.0), self.weights[both])
+
+        return [lambda pair=pair: task(*pair) for pair in multiclass.pairs(self.classes)]  # type: ignore[misc]
+
+
+class Trained(NamedTuple):
+    model: Model
+    machines: list[Machine]
+    extras: list[Any]  # what `then` returned for each machine
+
+
+def refuse_if_too_large(classes: int, rows: int) -> None:
+    machines = classes * (classes - 1) // 2
+    if classes > multiclass.MOST_CLASSES or 8 * (classes - 1) * rows > physical_bytes():
+        raise ValueError(
+            f"{classes:,} classes on {rows:,} rows would take {machines:,} machines, one for each pair, and more memory "
+            f"than there is (the limit is {multiclass.MOST_CLASSES:,} classes). Is the target an ID, or a number to regress on?"
+        )
+
+
+def prepare(
+    X: Any,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    kernel: Kernel,
+    formulation: Formulation,
+    threads: int = 1,
+    gamma: float | str | None = None,
+    gamma_weights: np.ndarray | None = None,
+) -> TrainingSet:
+    """A classifier's `targets` number its classes from 0, and each class has a row of positive weight.
+
+    `gamma`, which may be "scale" or "auto", replaces the kernel's. "scale" counts rows by `gamma_weights`, if given.
+    """
+    kept = callers_rows = (weights > 0).nonzero()[0]
+    classes = int(targets[kept].max()) + 1 if formulation.is_classifier else 0
+    refuse_if_too_large(classes, len(kept))
+    rows = X
+    if kernel.is_built_in:
+        shares = weights if gamma_weights is None else gamma_weights
+        if len(kept) < len(weights):
+            rows, targets, weights, shares = take_rows(X, kept), targets[kept], weights[kept], shares[kept]
+            kept = np.arange(len(kept))
+        rows = best_storage(rows, threads)
+        kernel = replace(kernel, gamma=checked_gamma(kernel.gamma if gamma is None else gamma, rows, shares, threads))
+    else:
+        callers_rows = np.arange(len(weights))
+    gram = training_gram(kernel, rows, threads, zero_sum=formulation.kind != "one_class")
+    return TrainingSet(X, kernel, gram, kept, callers_rows, targets, weights, classes)
+
+
+def side_by_side(
+    jobs: Sequence[Callable[[Gram], Result]], gram: Gram, rows_each: float, cache_bytes: float
+) -> list[Result]:
+    """Run solves on threads of their own where that beats sharing the threads within each, and memory allows."""
+    abreast = min(gram.threads, int(cache_bytes / min(8 * rows_each**2, BLOCK_BYTES)))
+    if len(jobs) < 2 * abreast or abreast < 2 or len(jobs) * rows_each**2 < THREAD_WORK or not gram.is_thread_safe:
+        return [job(gram) for job in jobs]
+    share = gram.with_threads(gram.threads // abreast)
+    return parallel_map(lambda job: job(share), jobs, abreast)
+
+
+def _earlier_coefficients(previous: Model | None, data: TrainingSet) -> Callable[[int, Task], np.ndarray] | None:
+    """What a model fitted before gave the rows of each task, if it has the same machines."""
+    if previous is None or len(previous.counts) != max(data.classes, 1):
+        return None
+    by_machine = sp.csr_array(previous.weights.T if len(previous.table) > 1 else previous.table)
+
+    def coefficients(machine: int, task: Task) -> np.ndarray:
+        known = np.zeros(max(row_count(data.X), previous.support.max(initial=0) + 1))
+        known[previous.support] = by_machine[[machine]].toarray()[0]
+        return known[data.callers_rows[task.rows]]
+
+    return coefficients
+
+
+def train(
+    data: TrainingSet,
+    formulation: Formulation,
+    settings: Settings,
+    previous: Model | None = None,
+    verbose: bool = False,
+    then: Callable[[Gram, Task, Solution, Machine], Any] | None = None,
+) -> Trained:
+    """Fit every machine, starting from `previous` if given. `then` sees each solution before it is dropped."""
+    tasks, earlier = data.tasks(), _earlier_coefficients(previous, data)
+    bar = GapBar(len(tasks), settings.tol) if verbose else None
+
+    def fit(index: int, gram: Gram) -> tuple[Machine, Any]:
+        task, own = tasks[index](), settings
+        if bar:
+            own = replace(own, watch=lambda gap, _: bar.show(index, gap))
+        if settings.deadline < math.inf:  # leave the later machines their share of the time
+            now, share = time.monotonic(), min(1, data.gram.threads / gram.threads / (len(tasks) - index))
+            own = replace(own, deadline=now + (settings.deadline - now) * share)
+        problem = formulation.problem(gram, task)
+        start = Start(formulation.seed(problem, earlier(index, task))) if earlier else None
+        solution = solve(gram, problem, own, start)
+        machine = formulation.machine(task, solution)
+        if bar:
+            bar.show(index, machine.kkt_violation, finished=True)
+        return machine, then(gram, task, solution, machine) if then else None
+
+    try:
+        jobs = [lambda gram, index=index: fit(index, gram) for index in range(len(tasks))]
+        rows_each = 2 * len(data.kept) / max(data.classes, 2)
+        machines, extras = zip(*side_by_side(jobs, data.gram, rows_each, settings.cache_bytes), strict=True)
+    except NotSeparableError as error:
+        raise _naming_rows(error, data) from None
+    finally:
+        if bar:
+            bar.close()
+    return Trained(assemble(data, machines), [_honest(data, machine) for machine in machines], list(extras))
+
+
+def _naming_rows(error: NotSeparableError, data: TrainingSet) -> NotSeparableError:
+    rows = data.callers_rows[error.rows].tolist()
+    named = ", ".join(map(str, sorted(rows[:10]))) + (f" and {len(rows) - 10:,} more" if len(rows) > 10 else "")
+    return NotSeparableError(
+        f"{error}, to float64's precision: rows {named} (counted from 0) together rule it out. "
+        "Use a finite C, such as C=1, which lets rows cross the margin at a price.",
+        rows,
+    )
+
+
+def _honest(data: TrainingSet, machine: Machine) -> Machine:
+    """Without a positive semidefinite kernel there is no primal problem, and so no duality gap."""
+    gram = data.gram
+    is_definite = gram.looks_definite(machine.rows) if isinstance(gram, SuppliedGram) else gram.is_definite
+    return machine if is_definite else machine._replace(duality_gap=math.nan)
+
+
+def assemble(data: TrainingSet, machines: Sequence[Machine]) -> Model:
+    if data.classes:
+        supports, coefficients = [machine.rows for machine in machines], [machine.coefficients for machine in machines]
+        support, counts, table = multiclass.pack(supports, coefficients, data.targets, data.classes)
+    else:
+        support, counts, table = machines[0].rows, np.array([len(machines[0].rows)]), machines[0].coefficients[None]
+    support, intercepts = data.callers_rows[support], np.array([machine.intercept for machine in machines])
+    if not (np.isfinite(table).all() and np.isfinite(intercepts).all()):
+        raise ValueError("The dual coefficients or intercepts are not finite: scale the columns.")
+    holds_all_rows = callable(data.kernel.function) and row_count(data.X) <= WHOLE_CALL_ROWS
+    if holds_all_rows or data.kernel.function == "precomputed":
+        vectors = data.X if holds_all_rows else None
+    else:
+        vectors = take_rows(data.X, support)
+        if data.kernel.is_built_in:
+            vectors = canonical(vectors) if sp.issparse(vectors) else np.asarray(vectors, np.float64)
+    model = Model(data.kernel, vectors, support, counts, table, intercepts, holds_all_rows)
+    if isinstance(data.gram, LinearGram) and data.gram.origin.any():
+        intercepts -= model.hyperplanes @ data.gram.origin
+    return model
