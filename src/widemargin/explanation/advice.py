@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from widemargin.explanation.analysis import ON, WRONG
+from widemargin.explanation.data import dense
 from widemargin.explanation.grid import best_point, search_table
-from widemargin.explanation.problems import count_rows, dense, take_rows
 from widemargin.explanation.text import number, printable
 from widemargin.explanation.unwrap import Task
+from widemargin.kernels.supplied import row_count, take_rows
 
 if TYPE_CHECKING:
     from widemargin.explanation.report import Report
@@ -28,23 +29,19 @@ def _not_optimal(report: "Report") -> Iterator[str]:
     svm, worst = report.model.svm, np.max(report.kkt_violation)
     if not worst > 2 * svm.tol:
         return
-    if svm.fit_status_:
-        yield (
-            f"The fit stopped before the optimum: the KKT violation is {number(worst)} and tol is {number(svm.tol)}. "
-            "Allow it more iterations or time."
-        )
-    else:
-        yield (
-            f"The model is not optimal for these rows: the KKT violation is {number(worst)} and tol is "
-            f"{number(svm.tol)}. Check that X, y and sample_weight are exactly those given to fit."
-        )
+    finding, remedy = {
+        0: ("The model is not optimal for these rows", "Check that X, y and sample_weight are those given to fit"),
+        1: ("The fit stopped before the optimum", "Raise max_iter or max_time"),
+        2: ("Rounding in float64 hides the optimum", "Scale the columns, lower C or raise tol"),
+    }[svm.fit_status_]
+    yield f"{finding}: the KKT violation is {number(worst)} and tol is {number(svm.tol)}. {remedy}."
 
 
 def _unscaled_columns(report: "Report") -> Iterator[str]:
     prepared = report.data.prepared
-    if not report.model.takes_features or not 2 <= np.shape(prepared)[1] <= MOST_COLUMNS:
+    if not report.model.fitted.kernel.is_built_in or not 2 <= np.shape(prepared)[1] <= MOST_COLUMNS:
         return
-    count = count_rows(prepared)
+    count = row_count(prepared)
     sample = dense(take_rows(prepared, np.random.default_rng(0).permutation(count)[:SAMPLE_ROWS]))
     low, high, spread = sample.min(axis=0), sample.max(axis=0), sample.std(axis=0)
     # A rare indicator has a tiny deviation, yet it moves a row as far as a common one does.

@@ -141,8 +141,8 @@ def _constraints(problem: Problem, coefficient: np.ndarray, excess: np.ndarray) 
         return Constraints(problem.target, np.abs(coefficient), problem.cost, excess, gain)
     side = np.repeat([1.0, -1.0], len(excess))
     y, f, cost, signed = (np.tile(v, 2) for v in (problem.target, problem.decision, problem.cost, coefficient))
-    # The coefficients sum to zero, so taking b from y changes nothing but spares a cancellation.
-    gain = side * (y - problem.intercept) - problem.epsilon
+    # The coefficients sum to zero, so centring y changes nothing but spares a cancellation.
+    gain = side * (y - y.mean()) - problem.epsilon
     return Constraints(side, np.maximum(side * signed, 0), cost, side * (y - f) - problem.epsilon, gain)
 
 

@@ -104,7 +104,8 @@ def as_text(report: "Report") -> str:
 def _heading(report: "Report") -> str:
     svm = report.model.svm
     kernel = svm.kernel if isinstance(svm.kernel, str) else "custom"
-    settings = {name: value for name, value in svm.get_params().items() if name in ("C", "nu", "epsilon")}
+    known = () if report.model.is_imported else ("C", "nu", "epsilon")
+    settings = {name: value for name, value in svm.get_params().items() if name in known}
     if kernel in ("rbf", "laplacian", "poly", "sigmoid"):
         settings["gamma"] = svm._gamma
     if kernel == "poly":
@@ -117,7 +118,11 @@ def _notes(report: "Report") -> list[str]:
     notes, search = [], report.model.search
     if search is not None and hasattr(search, "best_score_"):
         notes.append(f"Chosen by a search, with a cross-validated score of {number(search.best_score_)}.")
-    if report.is_training_data:
+    if report.model.is_imported:
+        notes.append("A LIBSVM file keeps no record of the fit, so alpha and optimality cannot be shown.")
+        if report.model.task is Task.REGRESSION:
+            notes.append("Nor does it keep epsilon: give the true one with set_params(epsilon=...).")
+    elif report.is_training_data:
         notes.append("These are the training rows: expect more errors on new ones.")
     else:
         notes.append("These are not the training rows in their order, so alpha and optimality do not apply.")

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
+from widemargin import multiclass
 from widemargin.explanation import display
 from widemargin.explanation.advice import advise
-from widemargin.explanation.analysis import ROLES, WRONG, Analysis, analyse
+from widemargin.explanation.analysis import ON, ROLES, WRONG, Analysis, analyse
+from widemargin.explanation.data import read_data
 from widemargin.explanation.influence import influences
-from widemargin.explanation.problems import class_pairs, count_rows, read_data, read_problems, take_rows
+from widemargin.explanation.problems import read_problems
 from widemargin.explanation.unwrap import Task, unwrap
+from widemargin.kernels.supplied import row_count, take_rows
 
 LEFT_OUT = "left out"
 FIGURES = ("margin", "weight_norm", "C", "primal", "dual", "duality_gap", "kkt_violation", "errors", "error_bound")
@@ -118,7 +121,9 @@ class Report:
         self.severity, self.hardest = np.full((2, count), -1)
         for index, analysis in enumerate(self.analyses):
             severity, standing = self.severity[analysis.rows], self.standing[analysis.rows]
-            harder = (analysis.severity > severity) | ((analysis.severity == severity) & (analysis.standing < standing))
+            # Between two margins that a row is on, rounding must not decide: the first pair keeps it.
+            is_lower = (analysis.severity == severity) & (severity != ON) & (analysis.standing < standing)
+            harder = (analysis.severity > severity) | is_lower
             rows = analysis.rows[harder]
             self.hardest[rows] = index
             for name in ("alpha", "slack", "standing", "severity"):
@@ -155,7 +160,7 @@ class Report:
         if self.y is not None:
             columns["target" if self.model.task is Task.REGRESSION else "label"] = self.y[rows]
         if self.is_multiclass and pair is None:
-            other = np.sum(class_pairs(self.model.svm), axis=1)[self.hardest] - self.data.target
+            other = np.sum(multiclass.pairs(len(self.model.svm.classes_)), axis=1)[self.hardest] - self.data.target
             columns["rival"] = np.where(self.hardest < 0, None, self.model.svm.classes_.take(other, mode="clip"))
         if self.model.task is Task.REGRESSION:
             columns["prediction"] = self.model.to_target_units(self.decision)
@@ -194,11 +199,13 @@ class Report:
             Its `attrs` hold `decision`, `intercept` and `classes` (the labels for f < 0 and for f > 0).
         """
         if isinstance(row, int | np.integer):
-            prepared = take_rows(self.data.prepared, [range(len(self.slack))[row]])
+            if not -len(self.slack) <= row < len(self.slack):
+                raise IndexError(f"There is no row at position {row}: X has {len(self.slack):,} rows.")
+            prepared = take_rows(self.data.prepared, np.array([row]))
         else:
             prepared = self.model.prepare(self._as_table(row))
-        if count_rows(prepared) != 1:
-            raise ValueError(f"influences explains one prediction, but was given {count_rows(prepared)} rows.")
+        if row_count(prepared) != 1:
+            raise ValueError(f"influences explains one prediction, but was given {row_count(prepared)} rows.")
         column = None if pair is None else [a is self.pair(*pair) for a in self.analyses].index(True)
         return influences(self, prepared, column).iloc[:count]
 

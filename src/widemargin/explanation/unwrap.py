@@ -1,6 +1,5 @@
 """Finding the SVM inside pipelines, searches and other wrappers."""
 
-from copy import copy
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -12,6 +11,9 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
+
+from widemargin.estimators.base import BaseSVM
+from widemargin.model import Model
 
 
 class Task(Enum):
@@ -40,9 +42,13 @@ class Unwrapped:
         return "nu" in self.svm.get_params()
 
     @property
-    def takes_features(self) -> bool:
-        """Whether the SVM's input is a table of numbers, as opposed to kernel values or arbitrary objects."""
-        return isinstance(self.svm.kernel, str) and self.svm.kernel != "precomputed"
+    def is_imported(self) -> bool:
+        """Whether it came from a LIBSVM file, which records nothing of the fit, not even C, nu or epsilon."""
+        return not hasattr(self.svm, "objective_")
+
+    @property
+    def fitted(self) -> Model:
+        return self.svm._fitted_model()
 
     def prepare(self, X: Any) -> Any:
         """X as the SVM sees it."""
@@ -62,12 +68,7 @@ class Unwrapped:
 
     def decisions(self, prepared: Any) -> np.ndarray:
         """f(x), with a column for each pair of classes."""
-        svm = self.svm
-        if self.task is Task.CLASSIFICATION:
-            svm = copy(svm)  # the caller's model keeps its setting
-            svm.decision_function_shape = "ovo"
-        values = svm.predict(prepared) if self.task is Task.REGRESSION else svm.decision_function(prepared)
-        return np.asarray(values, dtype=np.float64).reshape(len(values), -1)
+        return self.svm._decision_values(prepared)
 
 
 @dataclass(frozen=True)
@@ -106,10 +107,11 @@ def unwrap(model: Any) -> Unwrapped:
             found.svm = inner.calibrated_classifiers_[0].estimator
         elif hasattr(inner, "best_estimator_"):
             found.search, found.svm = inner, inner.best_estimator_
-        elif hasattr(inner, "dual_coef_") and hasattr(inner, "support_"):
+        elif isinstance(inner, BaseSVM):
             return found
         else:
             raise TypeError(
-                f"Expected one fitted kernel SVM, alone or in a Pipeline, a refitted search, a "
-                f"TransformedTargetRegressor or a CalibratedClassifierCV(ensemble=False); found {type(inner).__name__}."
+                "Expected one of widemargin's SVMs, alone or in a Pipeline, a refitted search, a "
+                "TransformedTargetRegressor or a CalibratedClassifierCV(ensemble=False); "
+                f"found {type(inner).__name__} from {type(inner).__module__.partition('.')[0]}."
             )

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from scipy.spatial import KDTree
 
+from widemargin import multiclass
 from widemargin.explanation.analysis import Analysis
-from widemargin.explanation.problems import class_pairs
 from widemargin.explanation.report import Report
 from widemargin.explanation.text import printable
 from widemargin.explanation.unwrap import Task
@@ -121,7 +121,7 @@ def _class_surfaces(report: Report, decisions: np.ndarray) -> np.ndarray:
     if report.model.task is Task.ONE_CLASS:
         return decisions.reshape(1, GRID, GRID)
     surfaces = np.full((len(report.model.svm.classes_), len(decisions)), np.inf)
-    for (negative, positive), f in zip(class_pairs(report.model.svm), decisions.T, strict=True):
+    for (positive, negative), f in zip(multiclass.pairs(len(surfaces)), decisions.T, strict=True):
         surfaces[negative] = np.minimum(surfaces[negative], -f)
         surfaces[positive] = np.minimum(surfaces[positive], f)
     return surfaces.reshape(-1, GRID, GRID)

@@ -9,8 +9,9 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
-from widemargin.explanation.problems import dense, take_rows
+from widemargin.explanation.data import dense
 from widemargin.explanation.report import Report, explain
+from widemargin.kernels.supplied import take_rows
 
 MOST_POINTS = 1500
 

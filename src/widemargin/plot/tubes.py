@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from widemargin.explanation.problems import dense
+from widemargin.explanation.data import dense
 from widemargin.explanation.text import printable
 from widemargin.explanation.unwrap import Task
 from widemargin.plot import style
