@@ -4,16 +4,33 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
 
 from widemargin import multiclass
 from widemargin.estimators.base import C_CONSTRAINT, NU_CONSTRAINT, BaseSVM
 from widemargin.estimators.docstrings import with_shared_docs
 from widemargin.estimators.validation import checked_labels, checked_rows
 from widemargin.formulations import Formulation, Machine
+from widemargin.model import Model
+from widemargin.probability import Sigmoids, class_probabilities, sigmoids_of, train_with_sigmoids
 from widemargin.runtime.threads import thread_count
+from widemargin.solver import Settings
 from widemargin.training import Trained, TrainingSet, refuse_if_too_large
+
+
+def offers_probabilities(estimator: Any) -> bool:
+    if not estimator.probability:
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+def seed_of(random_state: Any) -> int:
+    """None stands for a fixed seed, so that the same input gives the same model."""
+    return int(check_random_state(0 if random_state is None else random_state).randint(2**31 - 1))
 
 
 class BaseClassifier(ClassifierMixin, BaseSVM):
@@ -56,9 +73,15 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             raise ValueError("class_weight contains NaN or infinity.")
         return np.maximum(factors, 0)
 
+    def _train(self, data: TrainingSet, settings: Settings, previous: Model | None) -> Trained:
+        if not self.probability:
+            return super()._train(data, settings, previous)
+        seed = seed_of(self.random_state)
+        return train_with_sigmoids(data, self._formulation(), settings, previous, bool(self.verbose), seed)
+
     def _keep(self, data: TrainingSet, trained: Trained) -> None:
         super()._keep(data, trained)
-        self.probA_ = self.probB_ = np.empty(0)
+        self.probA_, self.probB_ = sigmoids_of(trained) if self.probability else (np.empty(0), np.empty(0))
 
     def _iterations(self, machines: list[Machine]) -> np.ndarray:
         return np.array([min(machine.iterations, 2**31 - 1) for machine in machines], np.int32)
@@ -76,13 +99,31 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         return self._decision_values(X, lambda values: multiclass.class_scores(values, classes))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of each row."""
+        """The class of each row: the machines' vote, or with `probability=True` the most probable."""
         model = self._fitted_model()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        if self.probability and len(self.probA_):
+            return self.classes_[self._decision_values(X, lambda values: self._chances(values).argmax(axis=1))]
         if self.break_ties and len(self.classes_) > 2:
             return self.classes_[self.decision_function(X).argmax(axis=1)]
         return self.classes_[model.classify(checked_rows(self, X, fitting=False), thread_count(self.n_jobs))]
+
+    @available_if(offers_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, in the order of `classes_`. Needs `probability=True` when fitting."""
+        self._fitted_model()
+        if not len(self.probA_):
+            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+        return self._decision_values(X, self._chances)
+
+    @available_if(offers_probabilities)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
+
+    def _chances(self, values: np.ndarray) -> np.ndarray:
+        return class_probabilities(values, Sigmoids(self.probA_, self.probB_), thread_count(self.n_jobs))
 
 
 @with_shared_docs
