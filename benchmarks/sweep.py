@@ -23,6 +23,7 @@ import numpy as np
 import scipy.sparse as sp
 from audit import EPSILON, Space, audit, final_weights
 from random_problems import Case, draw
+from scipy.linalg.lapack import dpstrf
 from sklearn.exceptions import ConvergenceWarning
 
 OPTIMAL = "optimal"
@@ -32,12 +33,13 @@ NO_MARGIN = "refused: no margin, as Clarabel confirms"
 OVERFLOW = "refused: past float64's range"
 # Honest, but a better solver might have finished.
 WARNED = "warned: rounding is under tol"
+INDEFINITE = "refused: no margin, with an indefinite kernel"
 UNCONFIRMED = "refused: no margin, not confirmed"
 # Faults.
 MISS, HANG, CRASH, WRONG_REFUSAL = FAULTS = "SILENT MISS", "HANG", "CRASH", "WRONG REFUSAL"
-VERDICTS = (OPTIMAL, ROUNDING, NO_MARGIN, OVERFLOW, WARNED, UNCONFIRMED, *FAULTS)
+VERDICTS = (OPTIMAL, ROUNDING, NO_MARGIN, OVERFLOW, WARNED, INDEFINITE, UNCONFIRMED, *FAULTS)
 
-ORACLE_ROWS = 600  # up to here, Clarabel checks a refusal
+ORACLE_ENTRIES = 200_000  # of the features, up to which Clarabel checks a refusal
 
 
 class Outcome(NamedTuple):
@@ -46,22 +48,30 @@ class Outcome(NamedTuple):
     detail: str = ""
 
 
-def _hull_distance(K: np.ndarray, signs: np.ndarray, limits: np.ndarray) -> float:
-    """A lower bound on the squared distance between the classes' reduced hulls, or NaN if K is indefinite."""
+def _features(K: np.ndarray, noise: float) -> np.ndarray | None:
+    """Centred points with these inner products, less the directions lost in noise. None if K is indefinite."""
     K = K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean()
-    size, count = np.abs(K).max(), len(signs)
-    if size == 0:
-        return 0.0
-    if np.linalg.eigvalsh(K / size)[0] < -1e-3:
-        return np.nan
+    size = np.abs(K).max()
+    factor, order, rank, _ = dpstrf(K, max(1e-9 * size, 10 * noise), lower=True)
+    features = np.tril(factor)[order.argsort(), :rank]
+    return features if np.abs(K - features @ features.T).max() <= 1e-3 * size + 1000 * noise else None
+
+
+def _hull_distance(features: np.ndarray, signs: np.ndarray, limits: np.ndarray) -> float:
+    """The squared distance between the classes' reduced hulls, less Clarabel's error. NaN if it fails."""
+    (count, rank), size = features.shape, np.abs(features).max(initial=0)
+    if size == 0 or features.size > ORACLE_ENTRIES:
+        return np.nan if size else 0.0
     settings = clarabel.DefaultSettings()
     settings.verbose, settings.max_threads = False, 1
-    constraints = sp.vstack([sp.csr_array([signs > 0, signs < 0]), -sp.eye(count), sp.eye(count)], "csc", float)
-    bounds = np.concatenate([[1, 1], np.zeros(count), np.minimum(limits, 1)])
-    cones = [clarabel.ZeroConeT(2), clarabel.NonnegativeConeT(2 * count)]
-    quadratic = sp.csc_array(np.triu(K / size * np.outer(signs, signs)))
-    found = clarabel.DefaultSolver(quadratic, np.zeros(count), constraints, bounds, cones, settings).solve()
-    return max(2 * found.obj_val_dual - 1e-6, 0) * size if "Solved" in str(found.status) else np.nan
+    # The variables are each row's share of its class, then the difference of the two points.
+    sums, box = sp.csr_array([signs > 0, signs < 0]), sp.vstack([-sp.eye(count), sp.eye(count)])
+    constraints = sp.bmat([[sums, None], [features.T * signs / size, -sp.eye(rank)], [box, None]], "csc", float)
+    bounds = np.concatenate([[1, 1], np.zeros(rank + count), np.minimum(limits, 1)])
+    cones = [clarabel.ZeroConeT(2 + rank), clarabel.NonnegativeConeT(2 * count)]
+    quadratic = sp.diags(np.repeat([0.0, 2.0], [count, rank]), format="csc")
+    found = clarabel.DefaultSolver(quadratic, np.zeros(count + rank), constraints, bounds, cones, settings).solve()
+    return max(found.obj_val_dual - 1e-7, 0) * size**2 if "Solved" in str(found.status) else np.nan
 
 
 def _judge_no_margin(case: Case, error: ValueError) -> str:
@@ -73,13 +83,13 @@ def _judge_no_margin(case: Case, error: ValueError) -> str:
     verdict = WRONG_REFUSAL
     for pair in combinations(np.unique(y[suspects]), 2):
         rows = suspects[np.isin(y[suspects], pair)]
-        if len(rows) > ORACLE_ROWS:
-            verdict = UNCONFIRMED
-            continue
         limits = 2 * weights[rows] / (model.nu * weights[rows].sum()) if hasattr(model, "nu") else np.ones(len(rows))
         K = space.values(rows, rows)
-        distance = _hull_distance(K, np.where(y[rows] == pair[0], 1.0, -1.0), limits)
-        if distance / 2 * model.tol <= 2 * EPSILON * space.magnitudes(rows, rows, K).max():
+        noise = EPSILON * space.magnitudes(rows, rows, K).max()
+        if (features := _features(K, noise)) is None:
+            return INDEFINITE
+        distance = _hull_distance(features, np.where(y[rows] == pair[0], 1.0, -1.0), limits)
+        if distance / 2 * model.tol <= 2 * noise:
             return NO_MARGIN
         verdict = UNCONFIRMED if np.isnan(distance) else verdict
     return verdict
