@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from widemargin.explanation.analysis import ON, WRONG
+from widemargin.explanation.analysis import ON, WRONG, intercept_rounding
 from widemargin.explanation.data import dense
 from widemargin.explanation.grid import best_point, search_table
 from widemargin.explanation.text import number, printable
@@ -27,7 +27,7 @@ def advise(report: "Report") -> list[str]:
 
 def _not_optimal(report: "Report") -> Iterator[str]:
     svm, worst = report.model.svm, np.max(report.kkt_violation)
-    if not worst > 2 * svm.tol:
+    if not worst > 2 * svm.tol + intercept_rounding(np.abs(svm.intercept_).max()):
         return
     finding, remedy = {
         0: ("The model is not optimal for these rows", "Check that X, y and sample_weight are those given to fit"),

@@ -175,10 +175,15 @@ def _violation(constraints: Constraints, group: np.ndarray) -> float:
     return float(pull[group & can_rise].max(initial=0) - pull[group & can_fall].min(initial=0))
 
 
+def intercept_rounding(intercept: float) -> float:
+    """With a large offset in the data, f is a small difference of numbers of this size, and no finer than they are."""
+    return 64 * float(np.spacing(abs(intercept)))
+
+
 def _tolerance(problem: Problem, violation: float | None) -> float:
     """How far from the margin a row may be and still count as on it."""
     unit = float(problem.target.std()) if problem.task is Task.REGRESSION else 1.0
-    rounding = ROUNDING * unit + 64 * float(np.spacing(abs(problem.intercept)))
+    rounding = ROUNDING * unit + intercept_rounding(problem.intercept)
     if violation is None:
         return min(problem.tol, 0.1) * min(unit, 1.0) + rounding
     # No free support vector is further off than the violation. The cap keeps an unfinished fit honest.

@@ -132,11 +132,9 @@ def _epsilon(model: Unwrapped, residual: np.ndarray, coefficient: np.ndarray | N
         if not hasattr(model.svm, "epsilon_"):
             raise ValueError("This NuSVR does not record the width of its tube, which only its training rows can show.")
         return float(model.svm.epsilon_)
-    edges = []
-    for side in (1, -1):
-        alpha, height = side * coefficient, side * residual
-        below_bound = alpha < cost * (1 - ROUNDING)
-        free = below_bound & (alpha > 0)
-        limits = [height[below_bound].max(), height[alpha > 0].min()] if (alpha > 0).any() else [height.max()]
-        edges.append(height[free].mean() if free.any() else np.mean(limits))
-    return max(float(np.mean(edges)), 0.0)
+    alpha, height = np.abs(coefficient), np.sign(coefficient) * residual
+    below_bound = alpha < cost * (1 - ROUNDING)
+    if (free := below_bound & (alpha > 0)).any():
+        return max(float(height[free].mean()), 0.0)
+    least = np.abs(residual[below_bound]).max(initial=0)  # KKT leaves an interval: take its middle
+    return max(float(least + (height[~below_bound].min() if alpha.any() else least)) / 2, 0.0)

@@ -64,7 +64,7 @@ def histogram(
     lines = [ax.axvline(margin, **style.MARGIN_LINE) for margin in margins]
     entries += [(line, "tube" if task is Task.REGRESSION else "margin") for line in lines[:1]]
     ax.set_ylim(0, 1.06 * stacked.max())
-    ax.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.yaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
     outside = int(((values < edges[0]) | (values > edges[-1])).sum())
     note = f"the end bars include {outside:,} rows from further out" if outside > 1 else ""
     name = AXIS_NAMES[task] + (", in the transformed target's units" if report.model.target_steps else "")

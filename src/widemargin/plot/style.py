@@ -23,7 +23,7 @@ BOUNDARY_LINE: dict[str, Any] = {"color": INK, "linewidth": 1.6}
 MARGIN_LINE: dict[str, Any] = {"color": INK, "linewidth": 0.9, "linestyle": (0, (5, 3))}
 SLACK_LINE: dict[str, Any] = {"color": MUTED, "linewidth": 0.9}
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a user's $x$ is not a formula
-MOST_SEGMENTS = 150  # more than this is a thicket
+MOST_SEGMENTS = 90  # more than this is a thicket
 MOST_LEGEND_CLASSES = 10
 
 Legend = list[tuple[Artist, str]]
