@@ -145,8 +145,8 @@ def test_repeated_and_empty_names_become_distinct(read):
     [
         ("", "has no rows"),
         ("a,b\n", "has no rows"),
-        (CLEAN + "cat,1\n", "line 6 has 2 cells where the table has 3"),
-        (CLEAN + "cat,1,5,2\n", "line 6 has 4 cells"),
+        (CLEAN + "cat,1\n", "line 6 has the wrong number of cells: 2, where the table has 3"),
+        (CLEAN + "cat,1,5,2\n", "line 6 has the wrong number of cells: 4"),
         (CLEAN + 'cat,1,"2\ndog,3,4\n', "line 6: a quotation mark"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged or incomplete"),
         (PARQUET[:-20], "damaged or incomplete Parquet"),

@@ -40,6 +40,7 @@ class Examples:
 def understand(table: Table, target_name: str | None, task: str | None, chosen: Mapping[str, list[str]]) -> Examples:
     """Work out the task and the columns, and print them. `chosen` lists the columns that the user gave a kind."""
     _say_data(table)
+    _refuse_totals(table)
     notes: list[str] = []
     kinds = _chosen_kinds(table, chosen)
     column = table.choose(target_name) if target_name is not None else len(table.names) - 1
@@ -70,6 +71,14 @@ def understand(table: Table, target_name: str | None, task: str | None, chosen: 
 
 def tally(counts: Counter[Any]) -> str:
     return listing([f"{name} ({count:,})" for name, count in counts.items() if count])
+
+
+def _refuse_totals(table: Table) -> None:
+    """A spreadsheet's closing row of sums would be a huge outlier, and spoil the scale of every column."""
+    if str(table.columns[0][-1].as_py()).strip(" :").lower() in ("total", "totals", "grand total", "sum", "average"):
+        _, places = table.texts(0)
+        if np.count_nonzero(is_last := places == places[-1]) == 1:
+            table.refuse(0, is_last, "looks like a row of totals and not an example. Remove the row, or reword it")
 
 
 def _chosen_kinds(table: Table, chosen: Mapping[str, list[str]]) -> dict[int, str]:

@@ -99,7 +99,7 @@ def classify_column(table: Table, column: int, kind: str | None, notes: list[str
         if kind is None and len(values) < len(table):
             return _as_categories(table, column, notes, is_forced=False)  # a tick or a gap
         return IgnoredColumn(name, "constant")
-    if kind is None and _is_identifier(name, values):
+    if kind is None and _is_identifier(name, values, table.has_header):
         return IgnoredColumn(name, "identifier")
     return NumericColumn(name)
 
@@ -118,10 +118,12 @@ def holds_numbers(table: Table, column: int, numbers: Numbers) -> bool:
     return not (is_scale or is_code)
 
 
-def _is_identifier(name: str, values: np.ndarray) -> bool:
-    if re.fullmatch(r"column \d+", name):
-        return name == "column 1" and len(values) > _FEW_VALUES and values[0] in (0, 1) and all(np.diff(values) == 1)
-    return bool(_IDENTIFIER.fullmatch(name)) and all(values % 1 == 0) and len(np.unique(values)) > 0.9 * len(values)
+def _is_identifier(name: str, values: np.ndarray, has_header: bool) -> bool:
+    """Row numbers follow the order of the file, which is often that of the target, so they would give it away."""
+    if name == "column 1" and not has_header:
+        return len(values) > _FEW_VALUES and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    is_named_so = name == "column 1" or _IDENTIFIER.fullmatch(name) is not None
+    return is_named_so and bool((values % 1 == 0).all()) and len(np.unique(values)) > 0.9 * len(values)
 
 
 def _as_categories(table: Table, column: int, notes: list[str], is_forced: bool) -> CategoryColumn | IgnoredColumn:

@@ -134,7 +134,7 @@ def _read_text(source: str, file: Any, options: ReadOptions) -> Iterator[Table]:
         text.seek(0)
         if head and "\0" in head[0][:4]:
             raise UnicodeError
-        content = [line for line in head if not line.startswith("#")]
+        content = [line for line in head if not line.startswith("#")] or head
         if options.delimiter is None and _is_libsvm(content):
             row = 1
             for X, labels in iter_rows(text, source):
@@ -194,7 +194,7 @@ def _read_rows(source: str, rows: PlacedRows, options: ReadOptions, word: str, r
     def fitted(place: int, row: Row) -> Row:
         if (len(row) < width and not is_sheet) or "".join(row[width:]).strip():
             raise ValueError(
-                f"{source}, {word} {place} has {len(row)} cells where the table has {width}. "
+                f"{source}, {word} {place} has the wrong number of cells: {len(row)}, where the table has {width}. "
                 "Complete or remove it; put quotation marks around a value that holds the delimiter"
             )
         return [*row, *[""] * width][:width]
