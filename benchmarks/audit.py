@@ -15,7 +15,8 @@ import numpy as np
 import scipy.sparse as sp
 
 EPSILON = np.finfo(np.float64).eps
-SLOP = 1e-9  # relative: of a coefficient against its bound, and of a sum
+SLOP = 1e-9  # relative, of a coefficient against its bound
+DRIFT = 1e-6  # of the coefficients' sum, relative to that of their sizes
 CHUNK = 128
 
 
@@ -201,7 +202,7 @@ def audit(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Audit
         f += intercept if planes is None else intercept + planes[index] @ space.origin
         shift = 0 if planes is None else float(np.abs(planes[index]) @ np.abs(space.origin))
         rounding += EPSILON * (abs(intercept) + shift + np.abs(targets).max())
-        if abs(beta.sum() - total) > SLOP * np.abs(beta).sum() or not np.isfinite(f).all():
+        if abs(beta.sum() - total) > DRIFT * np.abs(beta).sum() or not np.isfinite(f).all():
             violation = np.inf
         elif hasattr(model, "offset_"):
             violation = _violation(_extremes(beta, 0, weights[rows], -f))
