@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from widemargin.estimators import NuSVC as NuSVC
     from widemargin.estimators import NuSVR as NuSVR
     from widemargin.estimators import OneClassSVM as OneClassSVM
+    from widemargin.tuning import SVCCV as SVCCV
+    from widemargin.tuning import SVRCV as SVRCV
 
 __version__ = "0.1.0"
 
