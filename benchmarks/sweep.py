@@ -22,6 +22,7 @@ import clarabel
 import numpy as np
 import scipy.sparse as sp
 from audit import EPSILON, Space, audit, final_weights
+from numba.core import event
 from random_problems import Case, draw
 from scipy.linalg.lapack import dpstrf
 from sklearn.exceptions import ConvergenceWarning
@@ -106,14 +107,14 @@ def _judge_refusal(case: Case, error: ValueError) -> str:
 
 
 def _fit(case: Case) -> tuple[float, list[warnings.WarningMessage], ValueError | None]:
-    start, refusal = time.perf_counter(), None
-    with warnings.catch_warnings(record=True) as seen:
+    start, refusal, compiling = time.perf_counter(), None, []
+    with warnings.catch_warnings(record=True) as seen, event.install_timer("numba:compile", compiling.append):
         warnings.simplefilter("always")
         try:
             case.model.fit(case.X, case.y, sample_weight=case.weights)
         except ValueError as error:
             refusal = error
-    return time.perf_counter() - start, seen, refusal
+    return time.perf_counter() - start - sum(compiling), seen, refusal
 
 
 def judge(seed: int, fitted: Any = lambda: None) -> Outcome:
@@ -135,11 +136,35 @@ def judge(seed: int, fitted: Any = lambda: None) -> Outcome:
     return Outcome(OPTIMAL if found.meets(model.tol) and not seen and not model.fit_status_ else MISS, seconds, detail)
 
 
+class _Heartbeat(event.Listener):
+    """Restarts the clock whenever Numba compiles, which is no hang."""
+
+    def __init__(self, connection: Any) -> None:
+        self.connection = connection
+
+    def on_start(self, _: event.Event) -> None:
+        self.connection.send("compiling")
+
+    on_end = on_start
+
+
+def _await(connection: Any, limit: float) -> Outcome:
+    timeout: float | None = limit
+    while connection.poll(timeout):
+        message = connection.recv()
+        if isinstance(message, Outcome):
+            return message
+        if message == "fitted":  # the certificate may take its time
+            timeout = None
+    return Outcome(HANG, limit)
+
+
 def _serve(connection: Any) -> None:
+    event.register("numba:compile", _Heartbeat(connection))
     while True:
         seed = connection.recv()
         try:
-            connection.send(judge(seed, lambda: connection.send(None)))
+            connection.send(judge(seed, lambda: connection.send("fitted")))
         except Exception:
             connection.send(Outcome(CRASH, detail=traceback.format_exc(-2)))
 
@@ -155,7 +180,7 @@ def outcomes(seeds: Iterable[int], limit: float) -> Iterator[tuple[int, Outcome]
             theirs.close()
         ours.send(seed)
         try:
-            outcome = (ours.recv() or ours.recv()) if ours.poll(limit) else Outcome(HANG, limit)
+            outcome = _await(ours, limit)
         except EOFError:
             outcome = Outcome(CRASH, detail="the process died")
         if outcome.verdict in (HANG, CRASH):
@@ -171,7 +196,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--count", type=int, default=2000)
     parser.add_argument("--seeds", type=int, nargs="+")
-    parser.add_argument("--limit", type=float, default=60, help="seconds after which a fit counts as hung")
+    parser.add_argument("--limit", type=float, default=30, help="seconds after which a fit counts as hung")
     parser.add_argument("--slow", type=float, default=3, help="also show the fits that take this many seconds")
     args = parser.parse_args()
     seeds, by_verdict, times = args.seeds or range(args.first, args.first + args.count), defaultdict(list), {}
