@@ -32,11 +32,16 @@ def read_libsvm(path: FilePath) -> tuple[csr_matrix, np.ndarray]:
     return stack_rows(iter_libsvm(path))
 
 
-def iter_libsvm(path: FilePath, rows: int = sys.maxsize) -> Iterator[tuple[csr_matrix, np.ndarray]]:
-    """Read a file in chunks of at most `rows` rows and a few megabytes. Chunks may differ in width."""
+def iter_libsvm(
+    path: FilePath, rows: int = sys.maxsize, labelled: bool = True
+) -> Iterator[tuple[csr_matrix, np.ndarray]]:
+    """Read a file in chunks of at most `rows` rows and a few megabytes. Chunks may differ in width.
+
+    Unless `labelled`, lines hold features only, every label reads as 0, and an empty line is a row of zeros.
+    """
     empty = True
     with open_text(path) as file:
-        for X, labels in iter_rows(file, path):
+        for X, labels in iter_rows(file, path, leading=int(labelled)):
             empty = False
             if len(labels) <= rows:
                 yield X, labels[:, 0]
@@ -68,8 +73,10 @@ def iter_rows(
     while lines := file.readlines(_BLOCK_CHARACTERS):
         if final_newline and not lines[-1].endswith("\n"):
             raise ValueError(f"{path} is cut short: line {line_number + len(lines) - 1} has no end")
+        if not leading:
+            lines = [line if line.lstrip().startswith("#") else f"0 {line}" for line in lines]
         try:
-            X, heads = _parse(lines, leading)
+            X, heads = _parse(lines, leading or 1)
         except _BadLine as error:
             raise ValueError(f"{path}: Wrong input format at line {line_number + error.offset}: {error}") from None
         line_number += len(lines)
@@ -108,6 +115,12 @@ def keep_columns(X: csr_matrix, columns: np.ndarray) -> csr_matrix:
 def spread_columns(X: csr_matrix, columns: np.ndarray) -> csr_matrix:
     """Undo `keep_columns`: move column j to `columns[j]`."""
     return csr_matrix((X.data, columns[X.indices], X.indptr), shape=(X.shape[0], int(columns.max(initial=0)) + 1))
+
+
+def row_lengths(X: csr_matrix) -> np.ndarray:
+    rows = np.arange(X.shape[0]).repeat(np.diff(X.indptr))
+    with np.errstate(over="ignore"):
+        return np.sqrt(np.bincount(rows, X.data**2, X.shape[0]).astype(float))
 
 
 def parse_number(word: str) -> float:
