@@ -104,7 +104,7 @@ def central_gamma(data: TrainingSet) -> float:
 
 def central_C(data: TrainingSet) -> float:
     """The C at which one row can move the function by about a margin, or by the spread of the targets."""
-    rows = data.kept[:: 1 + len(data.kept) // SAMPLE]
+    rows = data.kept[:: 1 + len(data.kept) // SAMPLE].copy()
     block, shares = np.empty((len(rows), len(rows))), data.weights[rows] / data.weights[rows].sum()
     data.gram.block(rows, rows, block)
     variance = abs(shares @ block.diagonal() - shares @ block @ shares)  # of the rows, in the kernel's space
