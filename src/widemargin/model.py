@@ -1,14 +1,16 @@
 """A fitted SVM: one or more machines that share their support vectors."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from widemargin import multiclass
+from widemargin.backends.cluster import is_on_cluster, map_chunks
+from widemargin.backends.gpu import DeviceGram, require_device
 from widemargin.kernels.factory import WHOLE_CALL_ROWS
 from widemargin.kernels.gram import EXACT, Gram
 from widemargin.kernels.kernel import Kernel
@@ -32,6 +34,7 @@ class Model:
     table: np.ndarray
     intercepts: np.ndarray
     holds_all_rows: bool = False  # `vectors` is the whole training set, as a kernel function may expect
+    device: str = "cpu"  # where kernel values are computed
 
     @cached_property
     def weights(self) -> Any:
@@ -53,8 +56,11 @@ class Model:
         return planes
 
     @cached_property
-    def _own_gram(self) -> TiledGram:
-        return TiledGram(self.kernel, best_storage(self.vectors))
+    def _own_gram(self) -> TiledGram | DeviceGram:
+        if self.device == "cpu":
+            return TiledGram(self.kernel, best_storage(self.vectors))
+        device = require_device(self.device, self.kernel.is_built_in, sp.issparse(self.vectors))
+        return DeviceGram(TiledGram(self.kernel, self.vectors), device)
 
     def gram(self, X: Any, threads: int = 1) -> tuple[Gram, np.ndarray]:
         """The kernel values of the rows of X, and the columns in it of the support vectors."""
@@ -72,6 +78,8 @@ class Model:
         return self._own_gram.against(X, threads), own
 
     def _chunks(self, X: Any) -> Iterator[Any]:
+        if self.device != "cpu":
+            _ = self._own_gram  # refuses a missing GPU, even for a kernel that would not use it
         width = len(self.intercepts)
         if self.kernel.is_built_in and self.kernel.function != "linear" and sp.issparse(X):
             width += 0 if self._own_gram.is_sparse else X.shape[1]
@@ -102,11 +110,15 @@ class Model:
 
     def decision_values(self, X: Any, threads: int = 1, then: Callable[[np.ndarray], np.ndarray] | None = None) -> Any:
         """f(x) in float64, with a column for each machine. `then` reduces them, a chunk of rows at a time."""
+        if is_on_cluster(X):
+            return map_chunks(partial(replace(self).decision_values, then=then), X)  # a copy has no caches to send
         chunks = (self._values(chunk, threads) for chunk in self._chunks(X))
         return np.concatenate([then(values) if then else values for values in chunks])
 
     def classify(self, X: Any, threads: int = 1) -> np.ndarray:
         """The number of the class that float64's decision values vote for."""
+        if is_on_cluster(X):
+            return map_chunks(replace(self).classify, X)
         return np.concatenate([self._classify(chunk, threads) for chunk in self._chunks(X)])
 
     def _classify(self, X: Any, threads: int) -> np.ndarray:
@@ -115,7 +127,7 @@ class Model:
         if not is_tiled or count < 64 or count * len(self.support) * self._own_gram.cost < ROUGH_WORK:
             return multiclass.winners(self._values(X, threads), classes)
         gram, cols = self.gram(X, threads)
-        assert isinstance(gram, TiledGram)
+        assert isinstance(gram, TiledGram | DeviceGram)
         rows, precision = np.arange(count), gram.precisions[0]
         values = gram.product(rows, cols, self.weights, precision).reshape(count, -1)
         values += self.intercepts

@@ -1,23 +1,27 @@
 """From rows, targets and a formulation to a fitted `Model`."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from widemargin import multiclass
+from widemargin.backends import cluster, gpu
+from widemargin.checkpoint import Checkpoint, Coefficients, digest, row_checksums
 from widemargin.errors import NotSeparableError
 from widemargin.formulations import Formulation, Machine, Task
 from widemargin.kernels.factory import WHOLE_CALL_ROWS, checked_gamma, training_gram
 from widemargin.kernels.gram import Gram
 from widemargin.kernels.kernel import Kernel
-from widemargin.kernels.linear import LinearGram
 from widemargin.kernels.storage import best_storage, canonical
 from widemargin.kernels.supplied import SuppliedGram, row_count, take_rows
+from widemargin.kernels.tiled import TiledGram
 from widemargin.model import Model
 from widemargin.runtime.memory import physical_bytes
 from widemargin.runtime.progress import GapBar
@@ -42,6 +46,7 @@ class TrainingSet:
     targets: np.ndarray  # for each row of `gram`: the number of its class, or a real number
     weights: np.ndarray
     classes: int  # 0 unless classifying
+    checkpoint: str | os.PathLike[str] | None = None  # where `train` keeps its progress
 
     def tasks(self, rows: np.ndarray | None = None) -> Sequence[Callable[[], Task]]:
         """Makers of the task of each machine, on all kept rows or on some of them."""
@@ -68,8 +73,9 @@ def refuse_if_too_large(classes: int, rows: int) -> None:
     machines = classes * (classes - 1) // 2
     if classes > multiclass.MOST_CLASSES or 8 * (classes - 1) * rows > physical_bytes():
         raise ValueError(
-            f"{classes:,} classes on {rows:,} rows would take {machines:,} machines, one for each pair, and more memory "
-            f"than there is (the limit is {multiclass.MOST_CLASSES:,} classes). Is the target an ID, or a number to regress on?"
+            f"{classes:,} classes on {rows:,} rows would take {machines:,} machines, one for each pair, and "
+            f"more memory than there is (the limit is {multiclass.MOST_CLASSES:,} classes). "
+            "Is the target an ID, or a number to regress on?"
         )
 
 
@@ -82,6 +88,7 @@ def prepare(
     threads: int = 1,
     gamma: float | str | None = None,
     gamma_weights: np.ndarray | None = None,
+    device: str = "cpu",
 ) -> TrainingSet:
     """A classifier's `targets` number its classes from 0, and each class has a row of positive weight.
 
@@ -90,29 +97,52 @@ def prepare(
     kept = callers_rows = (weights > 0).nonzero()[0]
     classes = int(targets[kept].max()) + 1 if formulation.is_classifier else 0
     refuse_if_too_large(classes, len(kept))
-    rows = X
+    rows, zero_sum = X, formulation.kind != "one_class"
+    gamma, shares = kernel.gamma if gamma is None else gamma, weights if gamma_weights is None else gamma_weights
+    if isinstance(X, cluster.ClusterRows):
+        kernel, pattern = cluster.survey(X, kernel, gamma, shares * (weights > 0), zero_sum)
+        spread = cluster.ClusterGram(X, pattern, threads)
+        return TrainingSet(X, kernel, spread, kept, np.arange(len(weights)), targets, weights, classes)
+    found = None if device == "cpu" else gpu.require_device(device, kernel.is_built_in, sp.issparse(X))
     if kernel.is_built_in:
-        shares = weights if gamma_weights is None else gamma_weights
         if len(kept) < len(weights):
             rows, targets, weights, shares = take_rows(X, kept), targets[kept], weights[kept], shares[kept]
             kept = np.arange(len(kept))
-        rows = best_storage(rows, threads)
-        kernel = replace(kernel, gamma=checked_gamma(kernel.gamma if gamma is None else gamma, rows, shares, threads))
+        rows = rows if found else best_storage(rows, threads)
+        kernel = replace(kernel, gamma=checked_gamma(gamma, rows, shares, threads))
     else:
         callers_rows = np.arange(len(weights))
-    gram = training_gram(kernel, rows, threads, zero_sum=formulation.kind != "one_class")
+    gram = training_gram(kernel, rows, threads, zero_sum)
+    if found and isinstance(gram, TiledGram):
+        gram = gpu.DeviceGram(gram, found)
     return TrainingSet(X, kernel, gram, kept, callers_rows, targets, weights, classes)
 
 
 def side_by_side(
-    jobs: Sequence[Callable[[Gram], Result]], gram: Gram, rows_each: float, cache_bytes: float
+    jobs: Sequence[Callable[[Gram], Result]],
+    gram: Gram,
+    rows_each: float,
+    cache_bytes: float,
+    done: Callable[[int, Result], None] | None = None,
 ) -> list[Result]:
-    """Run solves on threads of their own where that beats sharing the threads within each, and memory allows."""
+    """Run solves on threads or workers of their own, where that beats sharing them within each and memory allows.
+
+    A job on a worker cannot change what it closes over. `done` hears each job's number and result, in this process.
+    """
+    if isinstance(gram, cluster.ClusterGram) and cluster.suits_workers(gram, len(jobs), rows_each):
+        return cluster.on_workers(jobs, gram, done)
+
+    def run(index: int, gram: Gram) -> Result:
+        result = jobs[index](gram)
+        if done:
+            done(index, result)
+        return result
+
     abreast = min(gram.threads, int(cache_bytes / min(8 * rows_each**2, BLOCK_BYTES)))
     if len(jobs) < 2 * abreast or abreast < 2 or len(jobs) * rows_each**2 < THREAD_WORK or not gram.is_thread_safe:
-        return [job(gram) for job in jobs]
+        return [run(index, gram) for index in range(len(jobs))]
     share = gram.with_threads(gram.threads // abreast)
-    return parallel_map(lambda job: job(share), jobs, abreast)
+    return parallel_map(lambda index: run(index, share), range(len(jobs)), abreast)
 
 
 def _earlier_coefficients(previous: Model | None, data: TrainingSet) -> Callable[[int, Task], np.ndarray] | None:
@@ -129,6 +159,20 @@ def _earlier_coefficients(previous: Model | None, data: TrainingSet) -> Callable
     return coefficients
 
 
+def _open_checkpoint(path: str | os.PathLike[str], data: TrainingSet, formulation: Formulation) -> Checkpoint:
+    """It belongs to the problem. Settings that leave the optimum where it is may change between runs."""
+    X, kernel, kept = data.X, data.kernel, data.kept
+    rows = np.concatenate(X.team.call_all(row_checksums)) if isinstance(X, cluster.ClusterRows) else row_checksums(X)
+    weights = np.stack([data.callers_rows[kept], data.weights[kept]])
+    inputs = {"X": rows, "y": data.targets[kept].astype(np.float64), "weights": weights}
+    settings = asdict(formulation) | {"kernel": kernel.function if isinstance(kernel.function, str) else "callable"}
+    if isinstance(data.gram, SuppliedGram):  # a function is known only by what it returns
+        inputs["kernel values"] = data.gram.values(kept[:16], kept[-16:]).astype(np.float32)
+    else:
+        settings |= {"gamma": float(kernel.gamma), "degree": int(kernel.degree), "coef0": float(kernel.coef0)}
+    return Checkpoint(path, {name: digest(values) for name, values in inputs.items()}, settings)
+
+
 def train(
     data: TrainingSet,
     formulation: Formulation,
@@ -137,34 +181,54 @@ def train(
     verbose: bool = False,
     then: Callable[[Gram, Task, Solution, Machine], Any] | None = None,
 ) -> Trained:
-    """Fit every machine, starting from `previous` if given. `then` sees each solution before it is dropped."""
+    """Fit every machine, starting from the checkpoint or `previous`. `then` sees each solution before it is dropped."""
     tasks, earlier = data.tasks(), _earlier_coefficients(previous, data)
+    checkpoint = None if data.checkpoint is None else _open_checkpoint(data.checkpoint, data, formulation)
+    saved = checkpoint.saved if checkpoint else None
+    rows_each = 2 * len(data.kept) / max(data.classes, 2)
+    lanes = data.gram.worker_threads if isinstance(data.gram, cluster.ClusterGram) else data.gram.threads
     bar = GapBar(len(tasks), settings.tol) if verbose else None
 
-    def fit(index: int, gram: Gram) -> tuple[Machine, Any]:
-        task, own = tasks[index](), settings
+    def watch(index: int, gap: float, beta: np.ndarray) -> None:
         if bar:
-            own = replace(own, watch=lambda gap, _: bar.show(index, gap))
+            bar.show(index, gap)
+        if checkpoint:
+            checkpoint.note(index, beta)
+
+    def fit(index: int, gram: Gram) -> tuple[Machine, Any, Coefficients | None]:
+        task, own = tasks[index](), settings
+        if bar or checkpoint:
+            own = replace(own, watch=partial(watch, index))
         if settings.deadline < math.inf:  # leave the later machines their share of the time
-            now, share = time.monotonic(), min(1, data.gram.threads / gram.threads / (len(tasks) - index))
+            abreast = 1 if isinstance(gram, cluster.ClusterGram) else lanes / gram.threads
+            now, share = time.monotonic(), min(1, abreast / (len(tasks) - index))
             own = replace(own, deadline=now + (settings.deadline - now) * share)
         problem = formulation.problem(gram, task)
-        start = Start(formulation.seed(problem, earlier(index, task))) if earlier else None
+        if saved and index in saved and len(saved[index].places):
+            start = Start(saved[index].beta(len(problem.reward)))
+        else:
+            start = Start(formulation.seed(problem, earlier(index, task))) if earlier else None
         solution = solve(gram, problem, own, start)
         machine = formulation.machine(task, solution)
+        reached = None if saved is None else Coefficients.of(solution.beta)
+        return machine, then(gram, task, solution, machine) if then else None, reached
+
+    def done(index: int, result: tuple[Machine, Any, Any]) -> None:
         if bar:
-            bar.show(index, machine.kkt_violation, finished=True)
-        return machine, then(gram, task, solution, machine) if then else None
+            bar.show(index, result[0].kkt_violation, finished=True)
+        if checkpoint:
+            checkpoint.note(index, result[2])
 
     try:
-        jobs = [lambda gram, index=index: fit(index, gram) for index in range(len(tasks))]
-        rows_each = 2 * len(data.kept) / max(data.classes, 2)
-        machines, extras = zip(*side_by_side(jobs, data.gram, rows_each, settings.cache_bytes), strict=True)
+        jobs = [partial(fit, index) for index in range(len(tasks))]
+        machines, extras, _ = zip(*side_by_side(jobs, data.gram, rows_each, settings.cache_bytes, done), strict=True)
     except NotSeparableError as error:
         raise _naming_rows(error, data) from None
     finally:
         if bar:
             bar.close()
+        if checkpoint:
+            checkpoint.save()
     return Trained(assemble(data, machines), [_honest(data, machine) for machine in machines], list(extras))
 
 
@@ -202,6 +266,7 @@ def assemble(data: TrainingSet, machines: Sequence[Machine]) -> Model:
         if data.kernel.is_built_in:
             vectors = canonical(vectors) if sp.issparse(vectors) else np.asarray(vectors, np.float64)
     model = Model(data.kernel, vectors, support, counts, table, intercepts, holds_all_rows)
-    if isinstance(data.gram, LinearGram) and data.gram.origin.any():
-        intercepts -= model.hyperplanes @ data.gram.origin
+    origin = getattr(data.gram, "origin", None)  # a linear kernel's rows were measured from here
+    if origin is not None and origin.any():
+        intercepts -= model.hyperplanes @ origin
     return model

@@ -1,9 +1,11 @@
 """What the five estimators share: parameters, the fit, and fitted attributes."""
 
 import math
+import os
 import time
 import warnings
 from abc import ABCMeta, abstractmethod
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -15,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, Options, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.backends.cluster import is_on_cluster, spread
 from widemargin.estimators.validation import checked_rows, checked_weights
 from widemargin.formulations import Formulation, Machine
 from widemargin.kernels.kernel import BUILT_IN, Kernel
@@ -48,6 +51,8 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         "max_time": [None, Interval(Real, 0, None, closed="right")],
         "warm_start": ["boolean"],
         "n_jobs": [None, Interval(Integral, 1, None, closed="left"), Interval(Integral, None, -1, closed="right")],
+        "device": [str],
+        "checkpoint": [None, str, os.PathLike],
     }
 
     kernel: Any
@@ -61,9 +66,11 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
     max_time: float | None
     warm_start: bool
     n_jobs: int | None
+    device: str = "cpu"
+    checkpoint: str | os.PathLike[str] | None = None
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
+        self.__dict__.update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
 
     @abstractmethod
     def _formulation(self) -> Formulation: ...
@@ -77,7 +84,7 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
 
         Parameters
         ----------
-        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+        X : array, data frame, sparse matrix or Dask collection of shape (n_samples, n_features)
             For `kernel="precomputed"`, the (n_samples, n_samples) kernel matrix.
         y : array of shape (n_samples,)
             Class labels or regression targets.
@@ -107,10 +114,13 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         X = checked_rows(self, X, fitting=True)
+        if is_on_cluster(X):
+            X, y, sample_weight = spread(X, y, sample_weight)
         row_weights = checked_weights(self, X, sample_weight)
         targets, weights = self._targets(X, y, row_weights)
         kernel, threads = Kernel(self.kernel, 0.0, self.degree, self.coef0), thread_count(self.n_jobs)
-        return prepare(X, targets, weights, kernel, self._formulation(), threads, self.gamma, row_weights)
+        data = prepare(X, targets, weights, kernel, self._formulation(), threads, self.gamma, row_weights, self.device)
+        return data if self.checkpoint is None else replace(data, checkpoint=self.checkpoint)
 
     def _train(self, data: TrainingSet, settings: Settings, previous: Model | None) -> Trained:
         return train(data, self._formulation(), settings, previous, bool(self.verbose))
@@ -123,7 +133,7 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         self.support_vectors_, self.dual_coef_, self.intercept_ = model.vectors, model.table, model.intercepts
         if not data.kernel.is_built_in:
             self.support_vectors_ = np.empty((0, 0))
-        elif sp.issparse(data.X):
+        elif sp.issparse(model.vectors):
             self.support_vectors_, self.dual_coef_ = _as_sparse(model.vectors), _as_sparse(model.table)
         if callable(self.kernel):
             self._kernel_rows, self._holds_all_rows = model.vectors, model.holds_all_rows
@@ -143,8 +153,8 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         reached = f"The KKT violation reached is {np.max(self.kkt_violation_):.3g}, and tol is {self.tol:g}."
         if self.fit_status_ == 2:
             message = (
-                f"The optimum cannot be confirmed, because float64's own rounding of the gradient exceeds tol. {reached} "
-                "Scale the columns, lower C or raise tol."
+                "The optimum cannot be confirmed, because float64's own rounding of the gradient exceeds tol. "
+                f"{reached} Scale the columns, lower C or raise tol."
             )
         else:
             ran_out = 0 <= self.max_iter <= np.max(self.n_iter_)
@@ -167,6 +177,8 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
             kernel = Kernel(self.kernel, self._gamma, self.degree, self.coef0)
             holds_all_rows = callable(self.kernel) and self._holds_all_rows
             self._model = Model(kernel, vectors, self.support_, self.n_support_, table, self.intercept_, holds_all_rows)
+        if self._model.device != self.device:
+            self._model = replace(self._model, device=self.device)
         return self._model
 
     def _decision_values(self, X: Any, then: Any = None) -> np.ndarray:

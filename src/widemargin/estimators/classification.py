@@ -174,6 +174,8 @@ class SVC(BaseClassifier):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
+        checkpoint: Any = None,
     ) -> None:
         self._keep_parameters(locals())
 
@@ -229,6 +231,8 @@ class NuSVC(BaseClassifier):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
+        checkpoint: Any = None,
     ) -> None:
         self._keep_parameters(locals())
 

@@ -30,7 +30,11 @@ tol : float, default=1e-3
     warm_start : bool, default=False
         Start from the last fit, whose rows are taken to be the first rows of this one.
     n_jobs : int, optional
-        Threads. By default, all available cores. The model does not depend on it.""",
+        Threads. By default, all available cores. The model does not depend on it.
+    device : str, default="cpu"
+        "cuda", or "cuda:1" and so on, computes kernel values on that GPU, in `fit` and in prediction.
+    checkpoint : path, optional
+        A file in which `fit` saves its progress, and from which a fit of the same problem resumes.""",
     "{fitted attributes}": """\
 support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_, n_iter_, shape_fit_
         As in scikit-learn. `support_` always indexes the rows passed to `fit`.

@@ -52,6 +52,8 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
+        checkpoint: Any = None,
     ) -> None:
         self._keep_parameters(locals())
 

@@ -72,6 +72,8 @@ class SVR(BaseRegressor):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
+        checkpoint: Any = None,
     ) -> None:
         self._keep_parameters(locals())
 
@@ -123,6 +125,8 @@ class NuSVR(BaseRegressor):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str = "cpu",
+        checkpoint: Any = None,
     ) -> None:
         self._keep_parameters(locals())
 

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_array, column_or_1d, validate_data
 
+from widemargin.backends.cluster import ClusterRows, is_on_cluster
 from widemargin.kernels.storage import canonical
 from widemargin.kernels.supplied import row_count
 
@@ -17,6 +18,8 @@ def _is_plain(X: Any) -> bool:
 
 def checked_rows(estimator: Any, X: Any, fitting: bool) -> Any:
     """X as a float array or CSR. When fitting a built-in kernel, NaN is left for the pass that finds gamma."""
+    if is_on_cluster(X):
+        return _checked_on_cluster(estimator, X, fitting)
     if callable(estimator.kernel):
         return X
     precomputed = estimator.kernel == "precomputed"
@@ -32,6 +35,19 @@ def checked_rows(estimator: Any, X: Any, fitting: bool) -> Any:
         raise ValueError(f"Precomputed matrix must be a square matrix. Input is a {X.shape[0]}x{X.shape[1]} matrix.")
     if precomputed or not fitting:
         require_finite(estimator, X)
+    return X
+
+
+def _checked_on_cluster(estimator: Any, X: Any, fitting: bool) -> Any:
+    """Check what can be told without the values. The workers check those."""
+    if callable(estimator.kernel) or (fitting and estimator.kernel == "precomputed"):
+        raise ValueError("A Dask cluster computes only the built-in kernels: for a supplied one, pass X.compute().")
+    if fitting and estimator.device != "cpu":
+        raise ValueError(f"A fit runs on a Dask cluster or on {estimator.device!r}, not on both: pass X.compute().")
+    if X.ndim != 2:
+        raise ValueError(f"Expected 2D array, got {X.ndim}D array instead.")
+    stand_in = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
+    validate_data(estimator, stand_in, reset=fitting, skip_check_array=True)
     return X
 
 
@@ -96,6 +112,6 @@ def checked_weights(estimator: Any, X: Any, sample_weight: Any) -> np.ndarray:
         raise ValueError(
             "Invalid input - all samples have zero or negative weights. Sample weights must not all be zero."
         )
-    if not (weights > 0).all() and not callable(estimator.kernel):
+    if not (weights > 0).all() and not callable(estimator.kernel) and not isinstance(X, ClusterRows):
         require_finite(estimator, X)
     return np.maximum(weights, 0)

@@ -18,6 +18,10 @@ WHOLE_CALL_ROWS = 2000  # up to here, a kernel function is given the whole train
 
 def checked_gamma(gamma: float | str, X: Any, weights: np.ndarray, threads: int = 1) -> float:
     """The number that `gamma` stands for, once X, from `best_storage`, is known to be within float64."""
+    return gamma_for(gamma, X, finite_variance(X, weights, threads))
+
+
+def finite_variance(X: Any, weights: np.ndarray, threads: int = 1) -> float:
     variance = pooled_variance(X, weights, threads)
     if not math.isfinite(variance):
         values = X.data if sp.issparse(X) else X
@@ -29,6 +33,11 @@ def checked_gamma(gamma: float | str, X: Any, weights: np.ndarray, threads: int 
             "The dual coefficients or intercepts are not finite for this X, whose squares overflow float64: "
             "scale the columns."
         )
+    return variance
+
+
+def gamma_for(gamma: float | str, X: Any, variance: float) -> float:
+    """X need only be some of the rows that have this variance, with the extreme ones among them."""
     if variance < 1e-290 and X.max() != X.min():
         raise ValueError("The values of X differ so little that their squares underflow float64: scale the columns.")
     if gamma == "scale":
