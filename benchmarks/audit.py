@@ -99,6 +99,9 @@ class Space:
     def expansion(self, rows: np.ndarray, beta: np.ndarray, accuracy: float) -> tuple[np.ndarray, float]:
         """K[rows, rows] @ beta to that accuracy if extended precision has it, and float64's rounding of it."""
         cols, beta = rows[beta != 0], beta[beta != 0]
+        if self.kernel == "linear":  # through w, so that tall data takes one pass
+            A, B = (self.X[part].astype(np.longdouble) - self.origin for part in (rows, cols))
+            return A @ (beta @ B), EPSILON * float((np.abs(A) @ (np.abs(beta) @ np.abs(B))).max())
         sums, rounding = [], 0.0
         for chunk in _chunks(rows):
             values = self.values(chunk, cols)

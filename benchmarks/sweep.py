@@ -8,13 +8,12 @@ The exit status is 1 if any fit hung, crashed, was refused wrongly, or missed th
 `random_problems.draw(seed)` gives a case to debug.
 """
 
-import argparse
 import multiprocessing
 import time
 import traceback
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ import clarabel
 import numpy as np
 import scipy.sparse as sp
 from audit import EPSILON, Space, audit, final_weights
+from measuring import parser_for, record
 from numba.core import event
 from random_problems import Case, draw
 from scipy.linalg.lapack import dpstrf
@@ -117,11 +117,12 @@ def _fit(case: Case) -> tuple[float, list[warnings.WarningMessage], ValueError |
     return time.perf_counter() - start - sum(compiling), seen, refusal
 
 
-def judge(seed: int, fitted: Any = lambda: None) -> Outcome:
-    """Fit one case, call `fitted`, and judge the result."""
+def judge(seed: int, tell: Callable[[str], None] = lambda stage: None) -> Outcome:
+    """Fit one case and judge the result. `tell` hears when the fit begins and ends."""
     case = draw(seed)
+    tell("fitting")
     seconds, seen, refusal = _fit(case)
-    fitted()
+    tell("judging")
     if stray := [warning for warning in seen if warning.category is not ConvergenceWarning]:
         return Outcome(CRASH, seconds, f"{stray[0].filename}:{stray[0].lineno}: {stray[0].message}")
     if refusal:
@@ -149,13 +150,13 @@ class _Heartbeat(event.Listener):
 
 
 def _await(connection: Any, limit: float) -> Outcome:
-    timeout: float | None = limit
+    timeout = None
     while connection.poll(timeout):
         message = connection.recv()
         if isinstance(message, Outcome):
             return message
-        if message == "fitted":  # the certificate may take its time
-            timeout = None
+        if message != "compiling":
+            timeout = limit if message == "fitting" else None
     return Outcome(HANG, limit)
 
 
@@ -164,7 +165,7 @@ def _serve(connection: Any) -> None:
     while True:
         seed = connection.recv()
         try:
-            connection.send(judge(seed, lambda: connection.send("fitted")))
+            connection.send(judge(seed, connection.send))
         except Exception:
             connection.send(Outcome(CRASH, detail=traceback.format_exc(-2)))
 
@@ -192,7 +193,7 @@ def outcomes(seeds: Iterable[int], limit: float) -> Iterator[tuple[int, Outcome]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_for(__doc__, needs_data=False)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--count", type=int, default=2000)
     parser.add_argument("--seeds", type=int, nargs="+")
@@ -213,6 +214,9 @@ def main() -> None:
         found = by_verdict[verdict]
         examples = "" if verdict == OPTIMAL else " ".join(map(str, found[:12]))
         print(f"{len(found):6,} {len(found) / len(seeds):7.2%}  {verdict:56}{examples}")
+    counts = {verdict: len(by_verdict[verdict]) for verdict in VERDICTS}
+    if not args.seeds:
+        record(args.json, "sweep", f"--first {args.first} --count {args.count}", counts=counts)
     raise SystemExit(any(by_verdict[fault] for fault in FAULTS))
 
 
