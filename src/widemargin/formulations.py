@@ -136,12 +136,22 @@ class Formulation:
             return beta
         return np.where(on_bound, problem.upper + problem.lower, beta / shares.max())
 
+    def closed_tube(self, problem: Problem, solution: Solution) -> "Formulation | None":
+        """For nu regression whose tube has shrunk to nothing, the equal formulation with epsilon = 0.
+
+        There a row's two variables are both large and its coefficient is their difference, which loses digits.
+        """
+        if self.kind != "nu_svr" or solution.status in (Status.MAX_ITER, Status.MAX_TIME):
+            return None
+        above, below = solution.beta.reshape(2, -1)
+        return Formulation("epsilon_svr", self.C, epsilon=0.0) if (above * below < 0).any() else None
+
     def machine(self, task: Task, solution: Solution) -> Machine:
         beta, levels, gap = solution.beta, solution.levels, solution.gap
         if self.is_regressor:
             beta = beta[: len(task.rows)] + beta[len(task.rows) :]
         if solution.status is Status.DEGENERATE:
-            raise self._no_solution(task, beta)
+            return self._without_solution(task, beta, solution)
         intercept, scale, tube = float(levels[0] + levels[-1]) / 2, 1.0, 0.0
         if self.is_regressor:
             intercept += _middle(task.targets)
@@ -154,21 +164,20 @@ class Formulation:
         if self.is_hard and self.is_classifier:
             objective -= 2 / scale
             gap = (solution.highest - levels).max() - (solution.lowest - levels).min()
-        support = beta.nonzero()[0]
+        support = (beta != 0).nonzero()[0]
         measures = max(float(gap), 0.0) / scale, solution.duality_gap / scale / scale, objective, solution.iterations
         return Machine(
             task.rows[support], beta[support] / scale, intercept / scale, solution.status, *measures, scale, tube
         )
 
-    def _no_solution(self, task: Task, beta: np.ndarray) -> ValueError:
-        if not self.is_hard:
-            return ValueError(
-                f"nu={self.nu:g} leaves no margin: the classes overlap so much that the optimum is w = 0, "
-                "to float64's precision. Raise nu, or use a more flexible kernel."
-            )
+    def _without_solution(self, task: Task, beta: np.ndarray, solution: Solution) -> Machine:
+        if not self.is_hard:  # the optimum is w = 0: a constant, which favours the heavier class
+            lean = float((task.targets * task.weights).sum() / task.weights.sum())
+            measures = math.nan, math.nan, 0.0, solution.iterations
+            return Machine(task.rows[:0], beta[:0], lean, Status.DEGENERATE, *measures, 1.0, 0.0)
         size = np.abs(beta)
-        culprits = np.argsort(-size, kind="stable")[: np.count_nonzero(size > 1e-9 * size.max())]
-        return NotSeparableError(
+        culprits = np.argsort(-size, kind="stable")[: np.count_nonzero(size > 1e-5 * size.max())]
+        raise NotSeparableError(
             "The classes cannot be separated with this kernel"
             if self.is_classifier
             else f"No function of this kernel stays within epsilon={self.epsilon:g} of every target",

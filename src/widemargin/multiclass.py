@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -50,15 +51,15 @@ def unpack(table: np.ndarray, counts: np.ndarray) -> sp.csr_array:
 
 
 @jit
-def _tally(values: np.ndarray, margins: np.ndarray, votes: np.ndarray, sums: np.ndarray) -> None:
+def _tally(values: np.ndarray, above: np.ndarray, below: np.ndarray, votes: np.ndarray, sums: np.ndarray) -> None:
     for row in range(len(values)):
         machine = 0
         for i in range(votes.shape[1]):
             won, total = 0, 0.0
             for j in range(i + 1, votes.shape[1]):
                 value = values[row, machine]
-                won += value > margins[machine]
-                votes[row, j] += value <= -margins[machine]
+                won += value > above[machine]
+                votes[row, j] += value <= below[machine]
                 total += value
                 sums[row, j] -= value
                 machine += 1
@@ -66,10 +67,13 @@ def _tally(values: np.ndarray, margins: np.ndarray, votes: np.ndarray, sums: np.
             sums[row, i] += total
 
 
-def tally(values: np.ndarray, classes: int, margins: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """For three classes or more, each one's votes and its sum of decision values. Within its margin, a machine abstains."""
+def tally(values: np.ndarray, classes: int, above: Any = 0.0, below: Any = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    """For three classes or more, each one's votes and its sum of decision values.
+
+    A machine votes for its positive class past `above`, and for its negative one up to `below`.
+    """
     votes, sums = np.zeros((len(values), classes), np.int32), np.zeros((len(values), classes))
-    _tally(np.ascontiguousarray(values), np.zeros(values.shape[1]) if margins is None else margins, votes, sums)
+    _tally(np.ascontiguousarray(values), np.full(values.shape[1], above), np.full(values.shape[1], below), votes, sums)
     return votes, sums
 
 
@@ -82,7 +86,7 @@ def undecided(values: np.ndarray, classes: int, errors: np.ndarray) -> np.ndarra
     """The rows whose winner could change if each machine's values were off by its error."""
     if classes == 2:
         return ~(np.abs(values[:, 0]) > errors[0])
-    least, most = tally(values, classes, errors)[0], tally(values, classes, -errors)[0]
+    least, most = tally(values, classes, errors, -errors)[0], tally(values, classes, -errors, errors)[0]
     winner, rows = least.argmax(axis=1), np.arange(len(values))
     most[rows, winner] = -1
     return most.max(axis=1) >= least[rows, winner]
@@ -90,5 +94,5 @@ def undecided(values: np.ndarray, classes: int, errors: np.ndarray) -> np.ndarra
 
 def class_scores(values: np.ndarray, classes: int) -> np.ndarray:
     """Votes, with the summed decision values squeezed into (-1/3, 1/3) to break ties."""
-    votes, sums = tally(values, classes)
+    votes, sums = tally(values, classes, -1e-200, -1e-200)  # as in scikit-learn, here zero votes for the positive class
     return votes + sums / (3 * (np.abs(sums) + 1))

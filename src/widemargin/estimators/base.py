@@ -30,7 +30,7 @@ from widemargin.training import Trained, TrainingSet, prepare, train
 C_CONSTRAINT = {"C": [Interval(Real, 0, None, closed="right"), Options(Real, {math.inf})]}
 NU_CONSTRAINT = {"nu": [Interval(Real, 0, 1, closed="right")]}
 
-_FIT_STATUS = {Status.OPTIMAL: 0, Status.MAX_ITER: 1, Status.MAX_TIME: 1, Status.ROUNDING: 2}
+_FIT_STATUS = {Status.OPTIMAL: 0, Status.MAX_ITER: 1, Status.MAX_TIME: 1, Status.ROUNDING: 2, Status.DEGENERATE: 3}
 
 
 def _as_sparse(matrix: Any) -> Any:
@@ -151,7 +151,12 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         if self.fit_status_ == 0:
             return
         reached = f"The KKT violation reached is {np.max(self.kkt_violation_):.3g}, and tol is {self.tol:g}."
-        if self.fit_status_ == 2:
+        if self.fit_status_ == 3:
+            message = (
+                "nu leaves no margin between two classes: they overlap so much that the optimum is w = 0, so their "
+                "decision value is a constant. Raise nu, or use a more flexible kernel."
+            )
+        elif self.fit_status_ == 2:
             message = (
                 "The optimum cannot be confirmed, because float64's own rounding of the gradient exceeds tol. "
                 f"{reached} Scale the columns, lower C or raise tol."

@@ -41,7 +41,8 @@ support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_, n_iter_, 
     kkt_violation_, duality_gap_, objective_ : float, or an array with one for each pair of three or more classes
         How far the fit is from the optimum, and the minimised dual objective. The gap is NaN for an indefinite kernel.
     fit_status_ : int
-        0 at a checked optimum, 1 if `max_iter` or `max_time` ran out, 2 if float64 cannot resolve `tol`.""",
+        0 at a checked optimum, 1 if `max_iter` or `max_time` ran out, 2 if float64 cannot resolve `tol`,
+        3 if `nu` leaves no margin.""",
     "{classifier parameters}": """\
 probability : bool, default=False
         Also fit `predict_proba`, by cross-validated Platt scaling. `predict` then gives the most probable class.

@@ -11,6 +11,7 @@ from widemargin.estimators.base import C_CONSTRAINT, NU_CONSTRAINT, BaseSVM
 from widemargin.estimators.docstrings import with_shared_docs
 from widemargin.estimators.validation import checked_targets
 from widemargin.formulations import Formulation
+from widemargin.training import Trained, TrainingSet
 
 
 class BaseRegressor(RegressorMixin, BaseSVM):
@@ -19,6 +20,10 @@ class BaseRegressor(RegressorMixin, BaseSVM):
 
     def _targets(self, X: Any, y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return checked_targets(self, X, y), weights
+
+    def _keep(self, data: TrainingSet, trained: Trained) -> None:
+        super()._keep(data, trained)
+        self.epsilon_ = trained.machines[0].tube
 
     def predict(self, X: Any) -> np.ndarray:
         """The fitted function at each row, in float64."""

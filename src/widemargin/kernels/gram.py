@@ -23,6 +23,8 @@ class Gram(ABC):
     precisions: tuple[Precision, ...] = (EXACT,)  # those worth trying, fastest first; the last is EXACT
     is_definite: bool | None = None
     cost: float = 1.0  # of one value, in multiply-adds
+    call_cost: float = 0.0  # of one call of `block` or `product`, in multiply-adds
+    has_cheap_product: bool = False  # whether a product costs far less than its kernel values would
     threads: int = 1
     is_thread_safe: bool = True
     diagonal: np.ndarray  # k(x, x) for each row, or a bound on it
@@ -36,6 +38,10 @@ class Gram(ABC):
     @abstractmethod
     def product(self, rows: np.ndarray, cols: np.ndarray, weights: Any, precision: Precision = EXACT) -> np.ndarray:
         """K[rows][:, cols] @ weights in float64, for a vector of weights or a CSR matrix of them."""
+
+    def twins(self) -> np.ndarray | None:
+        """For each row, the first one equal to it, if that is known and there are many."""
+        return None
 
     def with_threads(self, threads: int) -> "Gram":
         twin = object.__new__(type(self))

@@ -1,5 +1,6 @@
 """Sparse rows. A panel has a *slot* for each column that its rows use; all other columns share slot 0, of zeros."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -19,7 +20,7 @@ from widemargin.kernels.tiles import (
     use_tile,
 )
 from widemargin.runtime.jit import inline, jit
-from widemargin.runtime.memory import read_only, scratch
+from widemargin.runtime.memory import aligned, read_only, scratch
 from widemargin.runtime.simd import full_like, load_strip, multiply_add, peek, store, take_ticket
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts, columns, values
@@ -143,6 +144,7 @@ class SparseRows:
         self.matrix = read_only(X.indptr, np.int64), read_only(X.indices, np.int32), read_only(X.data, np.float64)
         self.lengths = self.matrix[0][1:] - self.matrix[0][:-1]
         self.entries = len(X.data) / max(X.shape[0], 1)  # of a typical row
+        self.workspaces: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self.most_slots = 1 + min(X.shape[1], len(X.data), MOST_LANES * int(self.lengths.max(initial=0)))
 
     def squared_norms(self, scale: float, threads: int) -> np.ndarray:
@@ -157,6 +159,13 @@ class SparseRows:
         _stage(self.matrix, rows, recipe, staged, terms)
         return staged, terms
 
+    def _workspace(self) -> tuple[np.ndarray, np.ndarray]:
+        """This thread's map from columns to slots, which each sweep leaves zero, and its panel."""
+        if (thread := threading.get_ident()) not in self.workspaces:
+            panel = aligned(self.most_slots * (MOST_LANES + 2 * GROUP), np.float32)
+            self.workspaces[thread] = np.zeros(self.X.shape[1], np.int32), panel
+        return self.workspaces[thread]
+
     def sweep(
         self, rows: np.ndarray, recipe: Recipe, power: int | None, staged: Any, sink: Sink, precision: Precision
     ) -> Callable[[], None]:
@@ -164,8 +173,8 @@ class SparseRows:
         tickets = np.zeros(1, np.int64)
 
         def work() -> None:
-            slots = scratch("slots", self.X.shape[1], np.int32)  # each sweep leaves it zero
-            panel = scratch("panel", self.most_slots * (MOST_LANES + GROUP), precision.word)
+            slots, panel = self._workspace()
+            panel = panel.view(precision.word)
             tile = scratch("tile", WORKSPACE, precision.dtype)
             _sweep(self.matrix, rows, recipe, power, *staged, sink, slots, panel, tile, tickets)
 

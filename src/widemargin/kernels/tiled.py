@@ -13,6 +13,7 @@ from widemargin.kernels.kernel import Kernel
 from widemargin.kernels.sparse import SparseRows
 from widemargin.kernels.storage import typical_row
 from widemargin.kernels.tiles import EXPONENTIAL, MOST_LANES, POWER, SPREAD, STORE, SUM, TANH, Recipe, Sink
+from widemargin.kernels.twins import first_twins
 from widemargin.runtime.cpu import HAS_PAIR_PRODUCTS, STRIP_BYTES
 from widemargin.runtime.memory import round_up
 from widemargin.runtime.threads import stop_if_cancelled, together
@@ -21,6 +22,7 @@ SHAPE_COST = 10  # of an exponential, in multiply-adds
 THREAD_WORK = 6e6  # multiply-adds that repay waking a thread
 CALL_WORK = 3e9  # multiply-adds for each thread between returns to Python
 STAGED_ENTRIES = 1 << 20  # so that the staged rows stay in the L3 cache
+SATURATED = 1e3
 CANCELLATION = 1e4  # gamma |x|^2 beyond which distances come from differences, not from norms
 
 _NO_INDICES = np.empty(0, np.int32)
@@ -48,6 +50,7 @@ class TiledGram(Gram):
         if centre is None and not self.is_sparse:
             centre = typical_row(X) if kernel.function == "rbf" else np.zeros(X.shape[1])
         self.centre = centre
+        self._twins: list[np.ndarray | None] = []  # found once, for all copies
         self.power = 1 if kernel.function == "laplacian" else None
         self.recipe = _recipe(kernel, differences=self.power is not None)
         self.rows = self.cols = self._held(X)
@@ -78,6 +81,9 @@ class TiledGram(Gram):
                 with np.errstate(over="ignore"):
                     self.diagonal = reach**recipe.degree
                     self.sizes = np.sqrt(max(recipe.degree, 1) * self.diagonal)
+            elif recipe.shape == TANH:  # which hides the error of a large inner product
+                self.diagonal = np.tanh(reach)
+                self.sizes = np.sqrt(np.minimum(np.minimum(25 * reach, 1 + reach), SATURATED))
             else:
                 self.diagonal, self.sizes = np.ones(len(reach)), np.sqrt(1 + reach)
         self.largest_size = float(self.sizes.max(initial=0))
@@ -87,6 +93,8 @@ class TiledGram(Gram):
         largest = self.largest_size**2
         if self.power == 2 or not (1e-12 < largest < 1e12 and 1e-12 < abs(self.recipe.gain) < 1e12):
             return
+        if self.recipe.shape == TANH and largest > 0.99 * SATURATED:
+            return
         if self.power == 1:  # rows are not centred, so rounding them costs more the larger they are
             if self.kernel.gamma * math.sqrt(self.cost * self.rows.squared_norms(1.0, self.threads).max()) > 100:
                 return
@@ -94,6 +102,11 @@ class TiledGram(Gram):
             if self.recipe.shape == POWER or largest < 100:
                 yield Precision(np.int32, np.float32, 5e-6)
         yield Precision(np.float32, np.float32, 6e-8 * (1 + math.sqrt(self.rows.entries) / 4))
+
+    def twins(self) -> np.ndarray | None:
+        if not self._twins:
+            self._twins.append(first_twins(self.rows.X))
+        return self._twins[0]
 
     def against(self, X: Any, threads: int) -> "TiledGram":
         """The matrix with the rows of X, which is stored as ours is, and with our rows as its columns."""

@@ -20,10 +20,10 @@ from widemargin.runtime.simd import (
     full_like,
     load_strip,
     magnitude,
-    maximum,
     multiply_add,
     peek,
     store,
+    where_greater,
 )
 
 GROUP = 6  # staged rows whose running sums share the registers
@@ -108,7 +108,9 @@ def _shaped(x: Any, shape: int, degree: int) -> Any:
     if shape == TANH:
         decay = exp2(magnitude(x) * (-2 / np.log(2)))
         size = (1 - decay) / (1 + decay)
-        return size * (x / maximum(magnitude(x), 1e-30))
+        square = x * x  # near zero the quotient loses its digits, and the series keeps them
+        series = x + x * square * (-1 / 3 + square * (2 / 15 + square * (-17 / 315 + square * (62 / 2835))))
+        return where_greater(square, 0.04**2, where_greater(x, 0, size, 0 - size), series)
     result = x if degree & 1 else full_like(x, 1)
     while degree > 1:
         degree >>= 1

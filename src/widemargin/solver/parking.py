@@ -5,13 +5,30 @@ For a positive semidefinite kernel, an output has moved by at most |change in w|
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from widemargin.kernels.gram import EXACT
+from widemargin.runtime.jit import jit
 from widemargin.solver.search import Search
 
 FIRST_CHUNK = 256
+HARMLESS = 0.005  # the share of violators in a chunk at which the rest of its lot is left for later
+
+
+@jit
+def _difference(
+    rows: np.ndarray, values: np.ndarray, old_rows: np.ndarray, old_values: np.ndarray, moved: Any, change: Any
+) -> int:
+    """Subtract one sorted sparse vector from another, and return the number of entries left."""
+    i = j = count = 0
+    while i < len(rows) or j < len(old_rows):
+        row, old_row = rows[i] if i < len(rows) else 1 << 62, old_rows[j] if j < len(old_rows) else 1 << 62
+        moved[count] = min(row, old_row)
+        change[count] = (values[i] if row <= old_row else 0.0) - (old_values[j] if old_row <= row else 0.0)
+        i, j, count = i + (row <= old_row), j + (old_row <= row), count + (change[count] != 0)
+    return count
 
 
 @dataclass
@@ -34,16 +51,17 @@ class Parking:
         self.search.active = self.is_active.nonzero()[0]
 
     def _open_lot(self, rows: np.ndarray, slacks: np.ndarray) -> None:
-        totals = self.search.row_totals()
-        support = totals.nonzero()[0]
         if len(rows):
-            self.lots.append(Lot(rows[np.argsort(slacks)], support, totals[support], self.search.objective))
+            order = slacks.astype(np.float32).argsort()
+            self.lots.append(Lot(rows[order], *self.search.support(), self.search.objective))
 
-    def park(self, width: float | np.ndarray, least_share: float = 0.0) -> None:
+    def park(self, width: float | np.ndarray, least_share: float = 0.0, spared: np.ndarray | None = None) -> None:
         """Park the active rows with more slack than `width`, if they are at least that share of them."""
         search = self.search
         slacks = search.slacks(search.active)
         far = slacks > width
+        if spared is not None:
+            far[search.active.searchsorted(spared)] = False
         if np.count_nonzero(far) > least_share * len(far):
             rows = search.active[far]
             self._open_lot(rows, slacks[far])
@@ -51,10 +69,11 @@ class Parking:
             search.active = search.active[~far]
 
     def _change_since(self, lot: Lot) -> tuple[np.ndarray, np.ndarray]:
-        change = self.search.row_totals().copy()
-        change[lot.support] -= lot.coefficients
-        moved = change.nonzero()[0]
-        return moved, change[moved]
+        support, coefficients = self.search.support()
+        room = len(support) + len(lot.support) + 1
+        moved, change = np.empty(room, np.int64), np.empty(room)
+        count = _difference(support, coefficients, lot.support, lot.coefficients, moved, change)
+        return moved[:count], change[:count]
 
     def _receive(self, caught_up: list[np.ndarray], width: float) -> None:
         """Activate the rows that are within `width` of moving, and park the others afresh."""
@@ -83,7 +102,7 @@ class Parking:
                 rows, lot.rows = lot.rows[:count], lot.rows[count:]
                 search.outputs[rows] += search.product(rows, moved, change, search.precision)
                 caught_up.append(rows)
-                if search.slacks(rows[len(rows) // 2 :]).min() > 0:
+                if np.count_nonzero(search.slacks(rows[len(rows) // 2 :]) < -search.gap) <= HARMLESS * len(rows):
                     break
                 count += count // 2
         self._receive(caught_up, width)

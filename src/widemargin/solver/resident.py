@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from widemargin.kernels.gram import EXACT
+from widemargin.kernels.gram import EXACT, Gram, Precision
 from widemargin.runtime.cpu import LINE_BYTES
 from widemargin.runtime.jit import jit
 from widemargin.runtime.memory import aligned, round_up, scratch
@@ -14,6 +14,7 @@ from widemargin.solver.subproblem import PADDING
 
 CHEAP = 60  # multiply-adds a value, below which computing it again beats moving it in memory
 LEAST_CAPACITY = 64
+BAND = 1024  # new rows computed at a time; symmetry gives their columns
 
 
 @jit
@@ -42,6 +43,14 @@ def _odd_lines(count: int) -> int:
     return round_up(count + PADDING, PADDING) | PADDING
 
 
+def fresh_block(gram: Gram, rows: np.ndarray, precision: Precision) -> tuple[np.ndarray, int]:
+    """The block of these rows, flat, in this thread's buffer; and its stride."""
+    stride = _odd_lines(len(rows))
+    matrix = scratch("block", len(rows) * stride, precision.dtype)
+    gram.block(rows, rows, matrix[: len(rows) * stride].reshape(-1, stride)[:, : len(rows)], precision)
+    return matrix, stride
+
+
 class Resident:
     def __init__(self, search: Search) -> None:
         self.search, self.precision = search, search.precision
@@ -56,29 +65,30 @@ class Resident:
         )
         self.variables = np.empty(0, np.int64)
 
-    def _fill(self, first: int) -> None:
-        search, count = self.search, len(self.variables)
-        rows = search.problem.rows[self.variables if search.layers == 1 else self.variables % search.size]
-        view = self.matrix[: count * self.stride].reshape(count, self.stride)
-        search.gram.block(rows[first:], rows, view[first:, :count], self.precision)
+    def _fill(self, first: int, last: int) -> None:
+        """Compute rows `first` to `last` of the block, as far as its diagonal."""
+        rows = self.search.problem.rows[self.rows()[:last]]
+        view = self.matrix[: last * self.stride].reshape(last, self.stride)
+        self.search.gram.block(rows[first:], rows, view[first:, :last], self.precision)
 
-    def load(self, wanted: np.ndarray, is_active: np.ndarray) -> np.ndarray:
-        """Hold the block of the `wanted` variables, and of any active others not worth evicting. Returns their order."""
-        if self.is_cheap:
-            self.variables, self.stride = wanted, _odd_lines(len(wanted))
-            self._fill(0)
-            return wanted
-        marks = np.zeros(len(self.search.beta), bool)
-        marks[wanted] = True
-        kept = marks[self.variables].nonzero()[0]
-        marks[self.variables] = False
-        new = wanted[marks[wanted]]
-        too_many = len(self.variables) + len(new) > min(self.capacity, 1.25 * len(wanted))
-        if too_many or not is_active[self.variables % self.search.size].all():
-            _compact(self.matrix, self.stride, kept)
-            self.variables = self.variables[kept]
+    def rows(self) -> np.ndarray:
+        return self.variables if self.search.layers == 1 else self.variables % self.search.size
+
+    def keep(self, kept: np.ndarray) -> None:
+        """Evict the variables that this mask leaves out."""
+        _compact(self.matrix, self.stride, kept.nonzero()[0])
+        self.variables = self.variables[kept]
+
+    def clear(self) -> None:
+        self.variables = self.variables[:0]
+
+    def add(self, new: np.ndarray) -> None:
         old, self.variables = len(self.variables), np.concatenate([self.variables, new])
-        if len(new):
-            self._fill(old)
-            _mirror(self.matrix, self.stride, old, len(self.variables))
-        return self.variables
+        count = len(self.variables)
+        if self.is_cheap:
+            self.stride = _odd_lines(count)
+            return self._fill(0, count)
+        for first in range(old, count, BAND):
+            last = min(first + BAND, count)
+            self._fill(first, last)
+            _mirror(self.matrix, self.stride, first, last)

@@ -87,6 +87,12 @@ def row_slacks(state: Variables, rows: np.ndarray, found: np.ndarray, out: np.nd
 
 
 @jit
+def add_at(target: np.ndarray, places: np.ndarray, values: np.ndarray, factor: float) -> None:
+    for i in range(len(places)):
+        store(target, peek(places, i), peek(target, peek(places, i)) + factor * peek(values, i))
+
+
+@jit
 def totals(state: Variables, rows: np.ndarray, found: np.ndarray, unbounded: bool) -> tuple[float, float]:
     """These rows' shares of the objective and of the duality gap, to which an open side of a box adds nothing."""
     objective = duality_gap = 0.0

@@ -1,5 +1,6 @@
 """The state of one solve: the coefficients, what is known of K beta, and how near the optimum that is."""
 
+import threading
 import time
 from typing import Any
 
@@ -12,6 +13,8 @@ from widemargin.solver.problem import Problem, Settings, Solution, Status
 from widemargin.solver.scans import HIGHEST, LEVEL, LOWEST, Variables
 
 ROUNDING_FACTOR = 4 * EXACT.error
+OVERSHOOT = 0.6  # a move whose best point comes earlier than this share of it is cut short
+_COUNTING = threading.Lock()
 
 
 class Search:
@@ -27,7 +30,8 @@ class Search:
         self.largest_reward = float(np.abs(problem.reward).max())
         self.active = np.arange(self.size)
         self.precision = self.output_precision = precision  # of blocks, and of products
-        self.objective, self.iterations = 0.0, 0
+        self._support: tuple[np.ndarray, np.ndarray] | None = None
+        self.objective, self.iterations, self.stuck = 0.0, 0, False
         self.found = np.zeros((len(problem.sums), 4))
         self.gap, self.free, self.weight, self.largest_size, self.rounding = np.inf, 0, 0.0, 0.0, 0.0
 
@@ -59,6 +63,10 @@ class Search:
     def steps_left(self) -> float:
         return self.settings.max_iter - self.iterations
 
+    def count(self, steps: int) -> None:
+        with _COUNTING:
+            self.iterations += steps
+
     def must_stop(self) -> bool:
         stop_if_cancelled()
         return self.steps_left <= 0 or time.monotonic() > self.settings.deadline
@@ -84,6 +92,16 @@ class Search:
         scans.row_slacks(self.state, rows, self.found, out)
         return out
 
+    def variable_slacks(self, variables: np.ndarray) -> np.ndarray:
+        problem, beta = self.problem, self.beta[variables]
+        excess = (
+            problem.reward[variables]
+            - self.outputs[variables % self.size]
+            - self.found[problem.group[variables], LEVEL]
+        )
+        rise, fall = beta < problem.upper[variables], beta > problem.lower[variables]
+        return np.minimum(np.where(rise, -excess, np.inf), np.where(fall, excess, np.inf))
+
     def variables_of(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.layers == 1 else np.concatenate([rows + layer * self.size for layer in range(self.layers)])
 
@@ -91,32 +109,48 @@ class Search:
         """The coefficient of each row."""
         return self.beta if self.layers == 1 else self.beta.reshape(self.layers, -1).sum(axis=0)
 
+    def support(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have a coefficient, and those coefficients."""
+        if self._support is None:
+            totals = self.row_totals()
+            rows = (totals != 0).nonzero()[0]
+            self._support = rows, totals[rows]
+        return self._support
+
     def product(self, rows: np.ndarray, cols: np.ndarray, weights: np.ndarray, precision: Precision) -> Any:
         if len(rows) == 0 or len(cols) == 0:
             return np.zeros(len(rows))
         return self.gram.product(self.problem.rows[rows], self.problem.rows[cols], weights, precision)
 
     def fresh_outputs(self, rows: np.ndarray, precision: Precision) -> np.ndarray:
-        totals = self.row_totals()
-        support = totals.nonzero()[0]
-        return self.product(rows, support, totals[support], precision)
+        return self.product(rows, *self.support(), precision)
 
-    def move(self, variables: np.ndarray, values: np.ndarray, gradient: np.ndarray | None = None) -> float:
+    def move(
+        self, variables: np.ndarray, values: np.ndarray, gradient: np.ndarray | None = None, damp: bool = False
+    ) -> float:
         """Set active variables and update the outputs, sparing these rows if their new `gradient` is given.
 
-        Returns the fall in the objective.
+        With `damp`, stop short of `values` if they overshoot the best point on the way. Returns the fall in the objective.
         """
         rows = variables if self.layers == 1 else variables % self.size
-        change, reward = values - self.beta[variables], self.problem.reward[variables]
-        moved, before, others = change.nonzero()[0], self.outputs[rows], self.active
-        self.beta[variables] = values
+        change, before = values - self.beta[variables], self.outputs[rows]
+        moved, others, reward = (change != 0).nonzero()[0], self.active, self.problem.reward[variables]
         if gradient is not None:
             self.outputs[rows] = reward - gradient
             is_other = np.ones(self.size, bool)
             is_other[rows] = False
             others = others[is_other[others]]
-        self.outputs[others] += self.product(others, rows[moved], change[moved], self.output_precision)
-        gain = float((change * (reward - (before + self.outputs[rows]) / 2)).sum())
+        shift = self.product(others, rows[moved], change[moved], self.output_precision)
+        scans.add_at(self.outputs, others, shift, 1.0)
+        slope, curvature = (change * (reward - before)).sum(), (change * (self.outputs[rows] - before)).sum()
+        length = slope / curvature if damp and 0 < slope < OVERSHOOT * curvature else 1.0
+        if length < 1:
+            scans.add_at(self.outputs, others, shift, length - 1)
+            values = np.clip(
+                values - (1 - length) * change, self.problem.lower[variables], self.problem.upper[variables]
+            )
+        self.beta[variables], self._support = values, None
+        gain = float(length * (slope - length * curvature / 2))
         self.objective -= gain
         return gain
 
@@ -130,8 +164,10 @@ class Search:
     def status(self) -> Status:
         if self.is_degenerate():
             return Status.DEGENERATE
-        if self.gap + self.rounding > self.settings.tol * self.unit and self.gap > self.goal and self.must_stop():
-            return Status.MAX_ITER if self.steps_left <= 0 else Status.MAX_TIME
+        if self.steps_left <= 0:
+            return Status.MAX_ITER
+        if self.gap > self.goal and self.must_stop():
+            return Status.MAX_TIME
         if self.problem.rescaled and self.found[1, LEVEL] - self.found[0, LEVEL] <= 10 * self.rounding:
             return Status.DEGENERATE
         return Status.OPTIMAL if self.gap + self.rounding <= self.settings.tol * self.unit else Status.ROUNDING

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from widemargin.runtime.memory import round_up, scratch
+from widemargin.kernels.gram import EXACT
+from widemargin.runtime.memory import round_up
 from widemargin.solver.feasible import repaired
+from widemargin.solver.resident import fresh_block
 from widemargin.solver.search import Search
 from widemargin.solver.smo import Subproblem, subtract_rows
 from widemargin.solver.subproblem import PADDING, by_pivoting, by_smo, smo_patience
@@ -33,14 +35,10 @@ def _snap(search: Search) -> None:
 
 def solve_small(search: Search, warm: bool) -> None:
     problem, count = search.problem, len(search.beta)
-    stride, zeros = round_up(count, PADDING), np.zeros(count)
-    matrix, rows = (
-        scratch("block", count * stride, np.float64),
-        problem.rows[search.variables_of(search.active) % search.size],
-    )
-    search.gram.block(rows, rows, matrix[: count * stride].reshape(count, stride)[:, :count])
+    rows = problem.rows if search.layers == 1 else np.tile(problem.rows, search.layers)
+    block, zeros = fresh_block(search.gram, rows, EXACT), np.zeros(count)
     box = problem.lower, problem.upper, problem.group, len(problem.sums)
-    part = Subproblem(matrix, stride, search.beta, np.zeros(stride), *box)
+    part = Subproblem(*block, search.beta, np.zeros(round_up(count, PADDING)), *box)
     _refresh(search, part, zeros)
     if warm or any(problem.sums):
         variables, values = repaired(search)

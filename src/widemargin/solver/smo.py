@@ -46,9 +46,9 @@ class Subproblem(NamedTuple):
 
 @inline
 def _winner(best: Any, places: Any) -> tuple[float, int]:
-    """The largest value over the lanes, and the first place where it was seen."""
+    """The largest value over the lanes, and a place where it was seen."""
     value = largest(best)
-    return value, int(-largest(where_greater(value, best, -1e9, 0 - places)))
+    return value, int(largest(where_greater(value, best, 0, places)))
 
 
 @inline
@@ -78,7 +78,8 @@ def _partner(work: np.ndarray, width: int, matrix: Any, row: int, i: int, floor:
         gain = drop * drop / maximum(curvature, floor)
         places, best, here = where_greater(gain, best, here, places), maximum(gain, best), here + line
         gap = maximum(drop, gap)
-    return largest(gap), _winner(best, places)[1]
+    gain, j = _winner(best, places)
+    return largest(gap) if gain > 0 else 0.0, j
 
 
 @inline
@@ -101,7 +102,14 @@ def _prepare(part: Subproblem, work: np.ndarray, width: int, levels: np.ndarray,
 
 @jit
 def run_smo(
-    part: Subproblem, levels: np.ndarray, unit: float, goal: float, error: float, budget: int, work: np.ndarray
+    part: Subproblem,
+    levels: np.ndarray,
+    unit: float,
+    goal: float,
+    error: float,
+    budget: int,
+    work: np.ndarray,
+    relaxation: float,
 ) -> tuple[int, bool]:
     """Move `part.beta` until the gap is within `goal`. Returns the steps taken and whether it got there."""
     matrix, stride, beta, lower, upper = part.matrix, part.stride, part.beta, part.lower, part.upper
@@ -116,13 +124,13 @@ def run_smo(
         if top > -np.inf:
             gap, j = _partner(work, width, matrix, i * stride, i, floor, (MASKS + 2 * group + 1) * width)
         if not gap * unit > goal:
-            content += 1
+            content, i, j = content + 1, 0, 0
         elif steps == budget:
             return steps, False
         else:
             curvature = np.float64(diagonal) + peek(work, DIAGONAL * width + j) - 2.0 * peek(matrix, i * stride + j)
             rise, fall = peek(upper, i) - peek(beta, i), peek(beta, j) - peek(lower, j)
-            step = min(unit * (peek(work, i) - peek(work, j)) / max(curvature, floor), rise, fall)
+            step = min(relaxation * unit * (peek(work, i) - peek(work, j)) / max(curvature, floor), rise, fall)
             store(beta, i, peek(upper, i) if step == rise else min(peek(beta, i) + step, peek(upper, i)))
             store(beta, j, peek(lower, j) if step == fall else max(peek(beta, j) - step, peek(lower, j)))
             _set_masks(part, work, width, i)

@@ -9,6 +9,9 @@ from widemargin.solver.scans import LEVEL
 from widemargin.solver.search import Search
 from widemargin.solver.smo import WORK_ROWS, Subproblem, run_smo, subtract_rows
 
+RELAXATION = (
+    1.35  # overshooting each step saves a fifth of them; not in float64, where exact steps finish small problems
+)
 PADDING = 16  # a block's width is a multiple of this
 SLICE_WORK = 2e8  # entries read between returns to Python
 
@@ -34,11 +37,13 @@ def by_smo(search: Search, part: Subproblem, goal: float, patience: int) -> bool
     width = len(part.gradient)
     work = scratch("smo", WORK_ROWS * width, search.precision.dtype)
     levels, error = search.found[:, LEVEL].copy(), 2 * search.precision.error
+    relaxation = 1.0 if search.precision is EXACT else RELAXATION
     while True:
         before, budget = part.beta.copy(), int(min(patience, search.steps_left, SLICE_WORK / width))
-        steps, done = run_smo(part, levels, max(search.gap, 1e-300), goal, error, budget, work)
+        steps, done = run_smo(part, levels, max(search.gap, 1e-300), goal, error, budget, work, relaxation)
         subtract_rows(part, before)
-        search.iterations, patience = search.iterations + steps, patience - steps
+        search.count(steps)
+        patience -= steps
         if done or patience <= 0 or search.must_stop():
             return done
 
@@ -51,6 +56,7 @@ def by_pivoting(search: Search, part: Subproblem, goal: float, counted: bool = T
             patience, SLICE_WORK / (width * (basis.status[SIZE] + 400)) + 1, search.steps_left if counted else np.inf
         )
         pivots, done = run_pivots(part, basis, goal, int(budget))
-        search.iterations, patience = search.iterations + counted * pivots, patience - pivots
+        search.count(counted * pivots)
+        patience -= pivots
         if done:
             return
