@@ -6,7 +6,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from widemargin import SVC, SVR, NuSVC, explain
+from widemargin import SVC, SVCCV, SVR, NuSVC, explain
 
 MOONS = make_moons(100, noise=0.2, random_state=0)
 
@@ -61,3 +61,9 @@ def test_the_edge_of_the_grid(grid, expected):
     model = GridSearchCV(SVC(), grid, cv=2).fit(*MOONS)
     found = [sentence.split(" that")[0] for sentence in explain(model, *MOONS).advice if "grid" in sentence]
     assert found == ([expected] if expected else [])
+
+
+def test_only_a_grid_that_the_user_gave_can_be_extended():
+    found = advice(SVCCV(gammas=[1e-7, 1e-4, 1], cv=2), *MOONS)
+    assert "The best gamma (1) is the largest" in found
+    assert "best C" not in found

@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from widemargin import SVC, SVR, OneClassSVM, explain, plot
+from widemargin import SVC, SVCCV, SVR, SVRCV, OneClassSVM, explain, plot
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -41,6 +41,10 @@ def vertices(ax, name):
 
 def slack_segments(ax):
     return np.array(drawn(ax, "slack")[0].get_segments())
+
+
+def centres(ax, name):
+    return [path.vertices[:4].mean(axis=0).tolist() for path in drawn(ax, name)[0].get_paths()]
 
 
 def legend(ax):
@@ -181,16 +185,21 @@ def test_the_heat_map_shows_the_scores_and_the_choice(ax):
     grid = {"svc__C": [0.25, 1, 4], "svc__gamma": [0.5, 8], "svc__shrinking": [True, False]}
     search = GridSearchCV(make_pipeline(StandardScaler(), SVC()), grid, cv=2).fit(*MOONS)
     plot.search(search, ax=ax)
-    assert_allclose(ax.collections[0].get_array(), search.cv_results_["mean_test_score"].reshape(3, 2, 2).max(2).T)
+    assert_allclose(
+        drawn(ax, "tried")[0].get_array(), search.cv_results_["mean_test_score"].reshape(3, 2, 2).max(2).T.flat
+    )
     best = np.log2([search.best_params_["svc__C"], search.best_params_["svc__gamma"]])
-    assert_allclose(drawn(ax, "best")[0].get_center(), best)
+    assert_allclose(centres(ax, "best"), [best])
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("C", "gamma")
 
 
-def test_a_partial_grid_marks_what_was_tried(ax):
-    grids = [{"C": [1, 100], "gamma": [0.1, 10]}, {"C": [10], "gamma": [1]}]
-    plot.search(make_pipeline(StandardScaler(), GridSearchCV(SVC(), grids, cv=2)).fit(*MOONS), ax=ax)
-    assert len(drawn(ax, "tried")[0].get_offsets()) == 5
+@pytest.mark.parametrize("search", [SVCCV(cv=2), SVRCV(cv=2)])
+def test_a_coarse_to_fine_search_shows_only_what_it_tried(ax, search):
+    model = make_pipeline(StandardScaler(), search).fit(*MOONS)
+    plot.search(explain(model, *MOONS), ax=ax)
+    tried = np.log2([search.cv_results_["param_C"], search.cv_results_["param_gamma"]]).T
+    assert_allclose(sorted(centres(ax, "tried")), np.unique(tried, axis=0))
+    assert_allclose(centres(ax, "best"), np.log2([[search.C_, search.gamma_]]))
 
 
 def test_one_parameter_gives_a_curve(ax):

@@ -116,6 +116,8 @@ def _grid_edge(report: "Report") -> Iterator[str]:
     best = best_point(search, table)
     as_good = table[table["score"] >= best["score"]]
     for name in table.columns.drop("score"):
+        if getattr(search, f"{name}s", True) is None:  # SVCCV or SVRCV went as far as paid
+            continue
         values = table[name]
         for edge, word, limit in ((values.min(), "smallest", 0), (values.max(), "largest", np.inf)):
             # A tie away from the edge shows that the score has levelled off.

@@ -69,7 +69,11 @@ def _plots(
             yield (name, caption, draw) if rank == 0 else ("", "", draw)
     yield "Where the rows stand", "Every row, counted once and coloured by its role.", partial(plot.histogram, report)
     if report.model.search is not None and len(search_table(report.model.search).columns) > 1:
-        yield "The search", "The score of each setting tried. The chosen one is outlined.", partial(plot.search, report)
+        yield (
+            "The search",
+            "The score of each setting tried. The chosen one is outlined, and grey was not tried.",
+            partial(plot.search, report),
+        )
 
 
 def _image(draw: Callable[..., Any]) -> str:

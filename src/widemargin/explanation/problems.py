@@ -131,7 +131,7 @@ def _epsilon(model: Unwrapped, residual: np.ndarray, coefficient: np.ndarray | N
     if coefficient is None:
         if not hasattr(model.svm, "epsilon_"):
             raise ValueError("This NuSVR does not record the width of its tube, which only its training rows can show.")
-        return float(model.svm.epsilon_)
+        return max(float(model.svm.epsilon_), 0.0)
     alpha, height = np.abs(coefficient), np.sign(coefficient) * residual
     below_bound = alpha < cost * (1 - ROUNDING)
     if (free := below_bound & (alpha > 0)).any():

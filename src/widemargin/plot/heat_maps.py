@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.patches import Rectangle
+from matplotlib.collections import PolyCollection
 from matplotlib.ticker import LogLocator
-from scipy.interpolate import griddata
 
 from widemargin.explanation.grid import best_point, search_table
 from widemargin.explanation.report import Report
@@ -15,7 +14,7 @@ from widemargin.explanation.text import number
 from widemargin.explanation.unwrap import unwrap
 from widemargin.plot import style
 
-MOST_NUMBERED, MOST_TICKS = 10, 11  # along one axis
+MOST_NUMBERED, MOST_TICKS = 11.5, 12.5  # along one axis
 SCORE_NAME = "cross-validated score"
 
 
@@ -24,7 +23,7 @@ def search(model: Any, *, ax: Axes | None = None) -> Axes:
 
     `model` is a fitted SVCCV, SVRCV, GridSearchCV or RandomizedSearchCV, a wrapper around one, or a
     Report of one. If only one of C, nu, gamma and epsilon varied, the plot is a curve. Where anything
-    else varied too, each cell shows its best score.
+    else varied too, each cell shows its best score. Points that were not tried stay grey.
     """
     found = (
         model if hasattr(model, "cv_results_") else (model.model if isinstance(model, Report) else unwrap(model)).search
@@ -55,33 +54,27 @@ def _draw_curve(ax: Axes, scores: pd.Series, best: float) -> None:
 
 
 def _draw_cells(ax: Axes, cells: pd.DataFrame, best: pd.Series) -> None:
-    xs, ys, scores = _places(cells.columns), _places(cells.index), cells.to_numpy()
-    (x, y), tried = np.meshgrid(xs, ys), np.isfinite(scores)
-    filled = griddata((x[tried], y[tried]), scores[tried], (x, y), method="nearest")
+    table = cells.to_numpy()
+    rows, columns = np.nonzero(np.isfinite(table))
+    scores, is_full = table[rows, columns], np.isfinite(table).all()
+    xs, ys = _spans(_places(cells.columns), is_full)[columns], _spans(_places(cells.index), is_full)[rows]
+    corners = np.stack([xs[:, [0, 1, 1, 0]], ys[:, [0, 0, 1, 1]]], axis=-1)
+    tiles = PolyCollection(list(corners), array=scores, cmap="YlGnBu", edgecolors="white", linewidths=0.6, gid="tried")
     # Hopeless corners would use up the colours that are needed to tell the good points apart.
-    floor = np.quantile(np.unique(scores[tried]), 0.25)
-    x_edges, y_edges = _edges(xs), _edges(ys)
-    mesh = ax.pcolormesh(x_edges, y_edges, filled, cmap="YlGnBu", vmin=floor, edgecolors="face", linewidth=0.3)
-    ax.figure.colorbar(mesh, ax=ax, label=SCORE_NAME, extend="min", pad=0.02).outline.set_visible(False)
-    inks = np.where(np.asarray(mesh.norm(scores[tried])) > 0.5, "white", style.INK)
-    if tried.all() and max(scores.shape) <= MOST_NUMBERED:
-        for across, up, score, ink in zip(x[tried], y[tried], scores[tried], inks, strict=True):
-            text = f"{score:.3f}" if 0.01 <= np.abs(scores).max() < 10 else f"{score:.3g}"
-            ax.text(across, up, text, color=ink, ha="center", va="center", fontsize="x-small")
-    elif not tried.all():
-        ax.scatter(x[tried], y[tried], s=9, c=inks, linewidths=0, gid="tried")
-        ax.set_title("dots mark the points tried", loc="right", fontsize="small", color=style.MUTED)
-    for row, column in np.argwhere(
-        np.outer(cells.index == best[cells.index.name], cells.columns == best[cells.columns.name])
-    ):
-        corner, size = (x_edges[column], y_edges[row]), (np.diff(x_edges)[column], np.diff(y_edges)[row])
-        ax.add_patch(
-            Rectangle(
-                corner, *size, fill=False, edgecolor=style.RED, linewidth=2.5, clip_on=False, zorder=4, gid="best"
-            )
-        )
+    tiles.set_clim(np.quantile(np.unique(scores), 0.25), scores.max())
+    ax.add_collection(tiles)
+    ax.figure.colorbar(tiles, ax=ax, label=SCORE_NAME, extend="min", pad=0.02).outline.set_visible(False)
+    if np.ptp(xs) / np.diff(xs).min() < MOST_NUMBERED and np.ptp(ys) / np.diff(ys).min() < 2 * MOST_NUMBERED:
+        for centre, score in zip(corners.mean(axis=1), scores, strict=True):
+            text = f"{score:.3f}" if abs(scores.max()) >= 0.01 and abs(score) < 10 else _short(score)
+            ink = "white" if score > np.mean(tiles.get_clim()) else style.INK
+            ax.text(centre[0], centre[1], text, color=ink, ha="center", va="center", fontsize="x-small")
+    is_best = (cells.index == best[cells.index.name])[rows] & (cells.columns == best[cells.columns.name])[columns]
+    outline: dict[str, Any] = {"facecolors": "none", "edgecolors": style.RED, "linewidths": 2.5, "clip_on": False}
+    ax.add_collection(PolyCollection(list(corners[is_best]), gid="best", **outline))
     _tick(ax.xaxis, cells.columns)
     _tick(ax.yaxis, cells.index)
+    ax.set(xlim=(xs.min(), xs.max()), ylim=(ys.min(), ys.max()), facecolor="#ebebeb")  # grey was not tried
     ax.spines[:].set_visible(False)
 
 
@@ -91,21 +84,29 @@ def _places(values: pd.Index) -> np.ndarray:
     return np.log2(numbers) if ((numbers > 0) & (numbers < np.inf)).all() else np.arange(len(numbers), dtype=float)
 
 
-def _edges(places: np.ndarray) -> np.ndarray:
-    reach = np.diff(places).mean() / 2 if len(places) > 1 else 0.5
-    return np.r_[places[0] - reach, (places[1:] + places[:-1]) / 2, places[-1] + reach]
+def _spans(places: np.ndarray, is_full: bool) -> np.ndarray:
+    """Where each cell starts and ends. A full grid's cells touch; otherwise each is one finest step wide."""
+    steps = np.diff(places) if len(places) > 1 else np.ones(1)
+    if is_full and len(places) > 1:
+        return np.column_stack([places - np.r_[steps[0], steps] / 2, places + np.r_[steps, steps[-1]] / 2])
+    return places[:, None] + np.array([-0.5, 0.5]) * max(steps.min(), np.ptp(places) / 30)
+
+
+def _short(value: float) -> str:
+    return number(value) if 999 <= abs(value) < 1e5 else f"{value:.3g}"
 
 
 def _tick(axis: Any, values: pd.Index) -> None:
     """A tick at each value, or, if they would crowd, at round powers."""
     places, numbers = _places(values), values.to_numpy(float)
     are_powers_of_two = np.allclose(np.exp2(places.round()), numbers, atol=0)
-    if len(places) > 1 and np.diff(places).min() < np.ptp(places) / MOST_TICKS:
+    most = MOST_TICKS if are_powers_of_two else MOST_TICKS / 1.5  # other numbers take more room
+    if len(places) > 1 and np.diff(places).min() < np.ptp(places) / most:
         if are_powers_of_two or not np.allclose(np.exp2(places), numbers, atol=0):
-            stride = -(-len(places) // MOST_TICKS)
+            stride = int(np.ceil(len(places) / most))
             places, numbers = places[::stride], numbers[::stride]
         else:
-            round_numbers = LogLocator(numticks=MOST_TICKS, subs=(1,) if np.ptp(places) > 9 else (1, 2, 5))
+            round_numbers = LogLocator(numticks=8, subs=(1,) if np.ptp(places) > 9 else (1, 2, 5))
             ticks = np.asarray(round_numbers.tick_values(numbers[0], numbers[-1]))
             ticks = ticks[(ticks >= numbers[0] * 0.999) & (ticks <= numbers[-1] * 1.001)]
             numbers = ticks if len(ticks) > 1 else numbers[[0, -1]]
@@ -113,4 +114,4 @@ def _tick(axis: Any, values: pd.Index) -> None:
     if are_powers_of_two and len(places) > 2:
         axis.set_ticks(places, [f"$2^{{{place:.0f}}}$" for place in places])
     else:
-        axis.set_ticks(places, [f"{value:.3g}" if value < 999 else number(value) for value in numbers])
+        axis.set_ticks(places, [_short(value) for value in numbers])
