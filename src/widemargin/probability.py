@@ -29,6 +29,8 @@ ANCHORS = 64  # support vectors on which a fold's values are lined up with the m
 PRIOR_ROWS = 3.0  # what the machine's values on its own training rows count for, beside the held-out ones
 LEAST_SLOPE = 1e-3  # in log odds over one standard deviation of the decision values
 LEAST_CHANCE = 1e-7  # of a class against one other, as in LIBSVM
+COUPLING_TOL = 0.005  # divided by the number of classes
+LEAST_SWEEPS = 100  # that coupling is allowed
 COUPLING_VALUES = 1 << 17  # that one call couples
 
 
@@ -222,7 +224,7 @@ def _couple(wins: np.ndarray, chances: np.ndarray, work: np.ndarray) -> None:
     """For each row, the p of sum 1 that minimises p' Q p = sum over pairs of (r[j, i] p[i] - r[i, j] p[j])^2.
 
     r[i, j] is the chance that i beats j. This is the second method of Wu, Lin and Weng (2004). It stops where LIBSVM
-    and ONNX Runtime do, so that a model gives the same probabilities in all three.
+    does, so that a model gives the same probabilities in both.
     """
     classes = chances.shape[1]
     Q, pull = work[:classes], work[classes]  # pull = Q p
@@ -237,7 +239,7 @@ def _couple(wins: np.ndarray, chances: np.ndarray, work: np.ndarray) -> None:
                 Q[i, i] += (1 - win) ** 2
                 Q[j, j] += win**2
                 machine += 1
-        for _ in range(max(100, classes)):
+        for _ in range(max(LEAST_SWEEPS, classes)):
             value = worst = 0.0
             for i in range(classes):
                 total = 0.0
@@ -246,7 +248,7 @@ def _couple(wins: np.ndarray, chances: np.ndarray, work: np.ndarray) -> None:
                 pull[i], value = total, value + p[i] * total
             for i in range(classes):
                 worst = max(worst, abs(pull[i] - value))
-            if worst < 0.005 / classes:
+            if worst < COUPLING_TOL / classes:
                 break
             for i in range(classes):
                 rise = (value - pull[i]) / Q[i, i]

@@ -22,7 +22,7 @@ from widemargin.solver import Settings
 from widemargin.training import Trained, TrainingSet, refuse_if_too_large
 
 
-def offers_probabilities(estimator: Any) -> bool:
+def _offers_probabilities(estimator: Any) -> bool:
     if not estimator.probability:
         raise AttributeError("predict_proba is not available when probability=False")
     return True
@@ -109,7 +109,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             return self.classes_[self.decision_function(X).argmax(axis=1)]
         return self.classes_[model.classify(checked_rows(self, X, fitting=False), thread_count(self.n_jobs))]
 
-    @available_if(offers_probabilities)
+    @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of `classes_`. Needs `probability=True` when fitting."""
         self._fitted_model()
@@ -117,7 +117,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
         return self._decision_values(X, self._chances)
 
-    @available_if(offers_probabilities)
+    @available_if(_offers_probabilities)
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))

@@ -141,12 +141,11 @@ class BaseSearch(BaseEstimator, metaclass=ABCMeta):
         data = data_at("scale")
         axes = self._axes(data, data_at)
         if is_classifier(self):
-            svm.probability = needs_probabilities(svm, self.scoring)
-        if callable(self.scoring) and hasattr(given, "iloc"):  # the caller's own function may want the frame
-            X = given
-        else:
+            svm.probability, svm.random_state = needs_probabilities(self.scoring, svm.probability), self._seed()
+        keeps_frame = callable(self.scoring) and hasattr(given, "iloc")  # the caller's own function may want it
+        if not keeps_frame:
             vars(svm).pop("feature_names_in_", None)
-        folds, settings = make_folds(svm, X, y, weights, splits, data), svm._settings()
+        folds, settings = make_folds(svm, given if keeps_frame else X, y, weights, splits, data), svm._settings()
 
         def settings_at(point: Point) -> Settings:
             if not is_open:
@@ -217,7 +216,8 @@ class BaseSearch(BaseEstimator, metaclass=ABCMeta):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags = self._svm(kernel=self.kernel).__sklearn_tags__().input_tags
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 
 

@@ -7,12 +7,16 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators import SVC, SVR
-from widemargin.estimators.classification import offers_probabilities
 from widemargin.training import TrainingSet
 from widemargin.tuning import grids
 from widemargin.tuning.base import GRID_CONSTRAINT, BaseSearch, of_best
+from widemargin.tuning.folds import needs_probabilities
 
 _CLASSIFIER_ONLY = ("probability", "class_weight", "decision_function_shape", "break_ties", "random_state")
+
+
+def _offers_probabilities(search: Any) -> bool:
+    return bool(search.probability or needs_probabilities(search.scoring))
 
 
 class SVCCV(ClassifierMixin, BaseSearch):
@@ -32,7 +36,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
         With more rows than this, search on a sample; the final fit has them all. "auto" is 10,000 if a grid is left
         out, and otherwise no limit.
     probability : bool, default=False
-        Give the final model `predict_proba`.
+        Give the final model `predict_proba`. A score of probabilities, such as "neg_log_loss", implies it.
     random_state : int or RandomState, optional
         Draws the sample, and the folds for `probability`.
     verbose : bool, default=False
@@ -92,18 +96,19 @@ class SVCCV(ClassifierMixin, BaseSearch):
         self._keep_parameters(locals())
 
     def _svm(self, **parameters: Any) -> SVC:
-        return SVC(**parameters, **{name: getattr(self, name) for name in _CLASSIFIER_ONLY})
+        parameters |= {name: getattr(self, name) for name in _CLASSIFIER_ONLY}
+        return SVC(**parameters | {"probability": _offers_probabilities(self)})
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The decision values of `best_estimator_`."""
         return self._best().decision_function(X)
 
-    @available_if(offers_probabilities)
+    @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of `classes_`. Needs `probability=True` when fitting."""
         return self._best().predict_proba(X)
 
-    @available_if(offers_probabilities)
+    @available_if(_offers_probabilities)
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         return self._best().predict_log_proba(X)

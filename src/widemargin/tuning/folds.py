@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, get_scorer
 
 from widemargin.kernels.gram import Gram
 from widemargin.kernels.supplied import take_rows
@@ -95,9 +95,9 @@ def _metric(scorer: Any) -> Any:
     return getattr(scorer, "_score_func", scorer)
 
 
-def needs_probabilities(svm: Any, scoring: Any) -> bool:
-    """A plain function may ask a model for anything, so it gets what the final model will have."""
-    if scoring is None or not is_classifier(svm):
+def needs_probabilities(scoring: Any, if_unknown: bool = False) -> bool:
+    """Unknown for a plain function, which may ask a model for anything."""
+    if scoring is None:
         return False
-    methods = getattr(check_scoring(svm, scoring), "_response_method", None)
-    return bool(svm.probability) if methods is None else set(np.atleast_1d(methods)) == {"predict_proba"}
+    methods = getattr(get_scorer(scoring), "_response_method", None)
+    return if_unknown if methods is None else set(np.atleast_1d(methods)) == {"predict_proba"}
