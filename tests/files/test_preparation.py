@@ -95,11 +95,11 @@ def test_scaling_fills_standardises_and_leaves_flags_as_flags():
     assert np.isnan(X[2, 0])
 
 
-def test_sparse_data_stays_sparse():
-    X = csr_matrix([[0.0, -4], [2, 1]])
+def test_sparse_data_stays_sparse_and_a_rare_column_is_not_blown_up():
+    X = csr_matrix([[0.0, -4, 0.001]] + [[2, 1, 0]] * 10)
     scaled = Scaling.learn(X).apply(X)
     assert issparse(scaled)
-    assert scaled.toarray().tolist() == [[0, -1], [1, 0.25]]
+    assert scaled[:2].toarray().tolist() == [[0, -1, 0.0005], [1, 0.25, 0]]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.cli.console import counted, say
+from widemargin.cli.folds import class_numbers, find_copies
 from widemargin.files.columns import CategoryColumn, IgnoredColumn, NumericColumn
 from widemargin.files.preparation import Encoding, Gaps, SparseEncoding, learn_encoding
 from widemargin.files.table import Table, listing
@@ -23,6 +24,7 @@ class Examples:
     target: Target | None
     X: Any
     y: np.ndarray
+    copies: np.ndarray  # rows with the same number stay in one fold
 
     @property
     def task(self) -> str:
@@ -62,11 +64,14 @@ def understand(table: Table, target_name: str | None, task: str | None, chosen: 
     encoding, ignored = learn_encoding(table, column if target else None, kinds, notes)
     gaps = Gaps()
     X = encoding.encode(table, gaps)
+    copies = find_copies(X, y, class_numbers(y, task_for(target)))
+    if repeats := len(y) - int(copies.max()) - 1:
+        notes.append(f"{counted(repeats, 'repeated row')}: kept, and scored in the same fold as the original")
     if target is None:
         say("Task", "find outliers: rows unlike the others")
     _say_columns(encoding, ignored, gaps)
     say("Notes", *notes[:8], *([f"and {len(notes) - 8:,} more"] if len(notes) > 8 else []))
-    return Examples(table, encoding, target, X, y)
+    return Examples(table, encoding, target, X, y, copies)
 
 
 def tally(counts: Counter[Any]) -> str:

@@ -13,10 +13,12 @@ from sklearn.model_selection import PredefinedSplit
 import widemargin
 from widemargin.cli.console import progress
 from widemargin.cli.examples import Examples
+from widemargin.cli.folds import class_numbers, deal
 from widemargin.cli.scores import ClassScore, Score, ValueScore, new_score
 from widemargin.files.prepared_model import PreparedModel
 from widemargin.files.scaling import Scaling, mean_and_deviation
 from widemargin.files.table import listing
+from widemargin.tuning.folds import sampled
 
 _ONE_FOLD_ABOVE = 50_000  # a fifth of this many rows already gives a score to within a percent
 _OUTLIER_SHARE = 0.05
@@ -56,27 +58,24 @@ class Fit:
 
 def fit_model(examples: Examples, settings: Settings) -> Fit:
     """Tune what the user left open, on a sample if there are many rows, and then fit every row."""
-    task = examples.task
+    task, tried, searched_rows = examples.task, 0, 0
     if task == "outliers":
         settings = replace(settings, nu=settings.nu or _OUTLIER_SHARE)
-    sample = _sample(examples, settings)
-    can_tune = settings.tune and task != "outliers" and _folds(sample, settings, settings.seed).get_n_splits() > 1
-    search, tried = None, 0
-    if can_tune and (settings.nu is not None or settings.is_hard_margin):
-        settings, tried = _search_gamma(sample, settings)
-    elif can_tune and _open_settings(task, settings):
-        search = _fit(_search(sample, settings, is_final=sample is examples), sample, settings)
-        found = search.estimator
-        tried = len(found.cv_results_["mean_test_score"])
-        gamma = None if settings.kernel == "linear" else found.gamma_
-        settings = replace(settings, C=found.C_, gamma=gamma, epsilon=getattr(found, "epsilon_", None))
-    if search is not None and sample is examples:
-        return Fit(search, search.estimator.best_estimator_, settings, tried, len(sample.y))
+    elif settings.tune and _is_open(task, settings) and _folds(examples, settings, settings.seed).get_n_splits() > 1:
+        if settings.nu is not None:
+            sample = _sample(examples, settings)
+            (settings, tried), searched_rows = _search_for_nu(sample, settings), len(sample.y)
+        else:
+            try:
+                return _search(examples, settings)
+            except ValueError:
+                if not settings.is_hard_margin:  # if no gamma gives a hard margin, a plain fit finds the rows to blame
+                    raise
     try:
         model = _fit(_estimator(task, settings), examples, settings)
     except widemargin.NotSeparableError as error:
         raise ValueError(_not_separable(examples, error.rows)) from None
-    return Fit(model, model.estimator, settings, tried, len(sample.y))
+    return Fit(model, model.estimator, settings, tried, searched_rows)
 
 
 def cross_validate(examples: Examples, settings: Settings) -> tuple[Score, str]:
@@ -108,9 +107,8 @@ def _fit(estimator: Any, examples: Examples, settings: Settings) -> PreparedMode
 
 def _estimator(task: str, settings: Settings) -> Any:
     numbers = {"C": settings.C, "gamma": settings.gamma, "epsilon": settings.epsilon, "nu": settings.nu}
-    parameters = _shared_parameters(settings) | {name: value for name, value in numbers.items() if value is not None}
-    if settings.probability:
-        parameters |= {"probability": True, "random_state": settings.seed}
+    parameters = _shared_parameters(settings)
+    parameters |= {name: value for name, value in numbers.items() if value is not None}
     if task == "outliers":
         return widemargin.OneClassSVM(**parameters)
     if task == "regression":
@@ -124,27 +122,37 @@ def _shared_parameters(settings: Settings) -> dict[str, Any]:
         parameters |= {"degree": settings.degree or 3, "coef0": 1.0}
     if settings.balanced:
         parameters["class_weight"] = "balanced"
+    if settings.probability:
+        parameters |= {"probability": True, "random_state": settings.seed}
     return parameters
 
 
-def _open_settings(task: str, settings: Settings) -> bool:
-    is_gamma_open = settings.gamma is None and settings.kernel != "linear"
-    return settings.C is None or is_gamma_open or (task == "regression" and settings.epsilon is None)
+def _is_open(task: str, settings: Settings) -> bool:
+    """Whether the formulation has a value that the user has not fixed."""
+    if settings.gamma is None and settings.kernel != "linear":
+        return True
+    if task == "regression":
+        return settings.C is None or (settings.nu is None and settings.epsilon is None)
+    return settings.C is None and settings.nu is None
 
 
-def _search(examples: Examples, settings: Settings, is_final: bool) -> Any:
+def _search(examples: Examples, settings: Settings) -> Fit:
     fixed = {"Cs": settings.C, "gammas": settings.gamma, "epsilons": settings.epsilon}
-    parameters = _shared_parameters(settings) | {name: [value] for name, value in fixed.items() if value is not None}
-    parameters |= {"cv": _folds(examples, settings, settings.seed), "verbose": sys.stderr.isatty()}
-    if examples.task == "regression":
-        return widemargin.SVRCV(scoring="neg_mean_squared_error", **parameters)
-    if settings.probability and is_final:
-        parameters |= {"probability": True, "random_state": settings.seed}
-    return widemargin.SVCCV(scoring="balanced_accuracy" if settings.balanced else "accuracy", **parameters)
+    parameters = _shared_parameters(settings)
+    parameters |= {name: [value] for name, value in fixed.items() if value is not None}
+    parameters |= {"cv": _folds(examples, settings, settings.seed), "max_rows": settings.tune_rows}
+    parameters |= {"random_state": settings.seed, "verbose": sys.stderr.isatty()}
+    if examples.task == "regression":  # R squared is undefined on a fold of one row
+        search = widemargin.SVRCV(scoring="neg_mean_squared_error", **parameters)
+    else:
+        search = widemargin.SVCCV(scoring="balanced_accuracy" if settings.balanced else None, **parameters)
+    model = _fit(search, examples, settings)
+    chosen = replace(settings, **search.best_params_)
+    return Fit(model, search.best_estimator_, chosen, len(search.cv_results_["params"]), search.n_searched_rows_)
 
 
-def _search_gamma(examples: Examples, settings: Settings) -> tuple[Settings, int]:
-    """A plain search for the hard margin and the nu forms, which SVCCV and SVRCV do not cover."""
+def _search_for_nu(examples: Examples, settings: Settings) -> tuple[Settings, int]:
+    """A plain grid, since SVCCV and SVRCV do not cover the nu formulations."""
     X = Scaling.learn(examples.X, settings.scale).apply(examples.X)
     squares = X.multiply(X) if issparse(X) else X * X
     typical = 1 / ((squares.mean(axis=0) - np.square(X.mean(axis=0))).sum() or 1)
@@ -155,12 +163,10 @@ def _search_gamma(examples: Examples, settings: Settings) -> tuple[Settings, int
         for gamma in ((typical * 2.0 ** np.arange(-4, 5)).tolist() if is_gamma_open else [settings.gamma])
         for C in ([0.25, 1.0, 4.0, 16.0] if is_C_open else [settings.C])
     ]
-    if len(candidates) == 1:
-        return settings, 0
     splits = list(_folds(examples, settings, settings.seed).split())
     best, best_merit = candidates[-1], -math.inf
     for candidate in progress(candidates, "Tuning", "setting"):
-        with suppress(ValueError):  # this kernel leaves no margin; if none does, the final fit says why
+        with suppress(ValueError):  # no margin with this gamma; if there is none with any, the final fit says why
             score = _score(examples, candidate, splits)
             if (merit := _merit(score, settings)) > best_merit:
                 best, best_merit = candidate, merit
@@ -174,37 +180,17 @@ def _merit(score: Score, settings: Settings) -> float:
     return score.balanced_accuracy if settings.balanced else score.accuracy
 
 
-def _shuffled(examples: Examples, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows in random order within each class, and the size of each class."""
-    order = np.random.default_rng(seed).permutation(len(examples.y))
-    if examples.task != "classification":
-        return order, np.array([len(order)])
-    _, classes, sizes = np.unique(examples.y, return_inverse=True, return_counts=True)
-    _, firsts = np.unique(classes, return_index=True)  # so that renaming a class changes no fold
-    return order[np.argsort(firsts[classes][order], kind="stable")], sizes[np.argsort(firsts)]
-
-
 def _folds(examples: Examples, settings: Settings, seed: int) -> PredefinedSplit:
-    """Stratified folds. The only row of a class is never held out, so that every fit sees every class."""
-    order, sizes = _shuffled(examples, seed)
-    order = order[np.repeat(sizes > 1, sizes)]
-    folds = np.full(len(examples.y), -1)
-    folds[order] = np.arange(len(order)) % settings.folds
-    return PredefinedSplit(folds)
+    return PredefinedSplit(deal(class_numbers(examples.y, examples.task), examples.copies, settings.folds, seed))
 
 
 def _sample(examples: Examples, settings: Settings) -> Examples:
-    """About `tune_rows` rows with the classes in proportion, but with a row for each fold from a rare one."""
-    if len(examples.y) <= settings.tune_rows:
-        return examples
-    order, sizes = _shuffled(examples, settings.seed)
-    share = settings.tune_rows / len(order)
-    parts = [rows[: max(round(share * len(rows)), settings.folds)] for rows in np.split(order, np.cumsum(sizes)[:-1])]
-    return _rows(examples, np.sort(np.concatenate(parts)))
+    classes = class_numbers(examples.y, examples.task)
+    return _rows(examples, np.flatnonzero(sampled(np.ones(len(classes)), settings.tune_rows, classes, settings.seed)))
 
 
 def _rows(examples: Examples, rows: np.ndarray) -> Examples:
-    return replace(examples, X=examples.X[rows], y=examples.y[rows])
+    return replace(examples, X=examples.X[rows], y=examples.y[rows], copies=examples.copies[rows])
 
 
 def _not_separable(examples: Examples, rows: list[int]) -> str:

@@ -65,7 +65,7 @@ def train(
     balanced: Annotated[bool, typer.Option("--balanced", help="Weigh all classes alike, however rare.")] = False,
     no_scale: Annotated[bool, typer.Option("--no-scale", help="Keep the columns in their own units.")] = False,
     no_tune: Annotated[bool, typer.Option("--no-tune", help="Use defaults for what is not fixed.")] = False,
-    tune_rows: Annotated[int, typer.Option(metavar="N", min=10, help="Tune on at most this many rows.")] = 5000,
+    tune_rows: Annotated[int, typer.Option(metavar="N", min=10, help="Tune on a sample of about N rows.")] = 5000,
     folds: Annotated[int, typer.Option(metavar="N", min=2, help="Folds for tuning and scoring.")] = 5,
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Seed for the folds.")] = 0,
     encoding: options.Encoding = None,

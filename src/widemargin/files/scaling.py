@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+_RARE_BELOW = 10
+
 
 @dataclass
 class Scaling:
@@ -20,8 +22,7 @@ class Scaling:
         """Standardise dense columns. Divide sparse ones by their largest size, which keeps them sparse."""
         zeros, ones = np.zeros(X.shape[1]), np.ones(X.shape[1])
         if issparse(X):
-            largest = abs(X).max(axis=0).toarray().ravel()
-            return cls(zeros, zeros, np.where((largest > 0) & rescale, largest, 1.0))
+            return cls(zeros, zeros, _sparse_spreads(X) if rescale else ones)
         scaling = cls(zeros, zeros.copy(), ones)
         for j in range(X.shape[1]):
             known = X[:, j][~np.isnan(X[:, j])]
@@ -51,6 +52,14 @@ def mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
         return float(values[0]), 1.0
     unit = np.abs(values).max()  # squares of very large or small values leave float64
     return float((values / unit).mean() * unit), float((values / unit).std() * unit)
+
+
+def _sparse_spreads(X: Any) -> np.ndarray:
+    """A few small values say little of a column's size, and dividing by them would blow up the next one."""
+    largest = abs(X).max(axis=0).toarray().ravel()
+    typical = np.median(largest[largest > 0]) if largest.any() else 1.0
+    is_rare = np.bincount(X.nonzero()[1], minlength=X.shape[1]) < _RARE_BELOW
+    return np.where(is_rare, np.maximum(largest, typical), largest)
 
 
 def _centre_and_spread(values: np.ndarray) -> tuple[float, float]:
