@@ -15,14 +15,14 @@ not the classes can be separated.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from widemargin.errors import NotSeparableError
 from widemargin.kernels.gram import EXACT, Gram
-from widemargin.solver import Problem, Solution, Status
+from widemargin.solver import Problem, Settings, Solution, Start, Status, solve
 
 Kind = Literal["c_svc", "nu_svc", "epsilon_svr", "nu_svr", "one_class"]
 
@@ -136,15 +136,24 @@ class Formulation:
             return beta
         return np.where(on_bound, problem.upper + problem.lower, beta / shares.max())
 
-    def closed_tube(self, problem: Problem, solution: Solution) -> "Formulation | None":
-        """For nu regression whose tube has shrunk to nothing, the equal formulation with epsilon = 0.
+    def best_machine(self, gram: Gram, task: Task, settings: Settings, solution: Solution) -> Machine:
+        """`machine`, with one more solve where nu regression's tube has shrunk to nothing.
 
-        There a row's two variables are both large and its coefficient is their difference, which loses digits.
+        Both variables of a row are then large, and their difference loses its digits. Epsilon = 0 gives the same optimum.
         """
+        machine = self.machine(task, solution)
         if self.kind != "nu_svr" or solution.status in (Status.MAX_ITER, Status.MAX_TIME):
-            return None
+            return machine
         above, below = solution.beta.reshape(2, -1)
-        return Formulation("epsilon_svr", self.C, epsilon=0.0) if (above * below < 0).any() else None
+        if not ((above > 0) & (below < 0)).any():
+            return machine
+        closed = Formulation("epsilon_svr", self.C, epsilon=0.0)
+        start = Start(np.concatenate([np.maximum(above + below, 0), np.minimum(above + below, 0)]))
+        rest = replace(settings, watch=None, max_iter=settings.max_iter - solution.iterations)
+        again = closed.machine(task, solve(gram, closed.problem(gram, task), rest, start))
+        if np.abs(again.coefficients).sum() > 2 * above.sum() * (1 + 1e-9):
+            return machine
+        return again._replace(iterations=machine.iterations + again.iterations)
 
     def machine(self, task: Task, solution: Solution) -> Machine:
         beta, levels, gap = solution.beta, solution.levels, solution.gap

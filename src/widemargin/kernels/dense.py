@@ -1,5 +1,6 @@
 """Dense rows, read straight from the caller's array: centred, scaled and rounded on their way into a tile."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,8 @@ from widemargin.runtime.threads import together
 LONGEST = 46_000  # of a row of 16-bit integers, so that an inner product fits 32 bits
 BATCH = 64  # rows that a thread takes at a time
 
+_QUANTISING = threading.Lock()
+
 
 @inline
 def _squared_norm(X: np.ndarray, row: int, centre: np.ndarray, scale: float) -> float:
@@ -27,7 +30,7 @@ def _squared_norm(X: np.ndarray, row: int, centre: np.ndarray, scale: float) -> 
 
 
 @inline
-def _stage_row(
+def _convert_row(
     X: np.ndarray, row: int, centre: np.ndarray, scale: float, depth: int, out: np.ndarray, at: int
 ) -> tuple[float, float]:
     """Write one row as `depth` words. Returns the unit of those words, and the squared norm of the row."""
@@ -59,6 +62,19 @@ def _stage_row(
     return unit, squares * unit * unit
 
 
+@inline
+def _stage_row(X: np.ndarray, row: int, centre: Any, known: Any, scale: float, depth: int, out: Any, at: int) -> Any:
+    """X is the caller's array, with a `centre`; or rows already converted, with their `known` units and norms."""
+    unit = norm = 0.0
+    if centre is not None:
+        unit, norm = _convert_row(X, row, centre, scale, depth, out, at)
+    if known is not None:
+        for k in range(depth):
+            store(out, at + k, peek(X, row * depth + k))
+        unit, norm = peek(known, 2 * row), peek(known, 2 * row + 1)
+    return unit, norm
+
+
 @jit
 def _norms(X: np.ndarray, centre: np.ndarray, scale: float, out: np.ndarray, tickets: np.ndarray) -> None:
     while True:
@@ -72,8 +88,9 @@ def _norms(X: np.ndarray, centre: np.ndarray, scale: float, out: np.ndarray, tic
 @jit
 def _stage(
     X: np.ndarray,
+    centre: np.ndarray | None,
+    known: np.ndarray | None,
     rows: np.ndarray,
-    centre: np.ndarray,
     recipe: Recipe,
     depth: int,
     staged: np.ndarray,
@@ -85,15 +102,16 @@ def _stage(
         if first >= len(rows):
             return
         for i in range(first, min(first + BATCH, len(rows))):
-            unit, norm = _stage_row(X, rows[i], centre, recipe.scale, depth, staged, i * depth)
+            unit, norm = _stage_row(X, rows[i], centre, known, recipe.scale, depth, staged, i * depth)
             terms[2 * i], terms[2 * i + 1] = unit, norm * recipe.norm_weight
 
 
 @jit
 def _sweep(
     X: np.ndarray,
+    centre: np.ndarray | None,
+    known: np.ndarray | None,
     rows: np.ndarray,
-    centre: np.ndarray,
     recipe: Recipe,
     power: int | None,
     depth: int,
@@ -115,7 +133,7 @@ def _sweep(
         for corner in range(0, filled, side):
             for lane in range(corner, min(corner + side, filled)):
                 at = spare + (lane - corner) * padded
-                unit, norm = _stage_row(X, peek(rows, first + lane), centre, recipe.scale, depth, panel, at)
+                unit, norm = _stage_row(X, peek(rows, first + lane), centre, known, recipe.scale, depth, panel, at)
                 set_lane(tile, lane, unit, norm, recipe)
             for k in range(0, depth, side):
                 transpose_square(panel, spare + k, padded, panel, k * lanes + corner, lanes)
@@ -127,7 +145,10 @@ def _sweep(
 
 
 class DenseRows:
-    def __init__(self, X: np.ndarray, centre: np.ndarray) -> None:
+    def __init__(self, X: np.ndarray, centre: np.ndarray, reused: bool) -> None:
+        """Rows that are `reused` keep their 16-bit form, which is a quarter of their size and slow to make."""
+        self.reused = reused
+        self.quantised: tuple[Any, ...] | None = None
         self.X = read_only(X, X.dtype if X.dtype == np.float32 else np.float64)
         self.centre = centre
         self.entries = X.shape[1]  # of a typical row
@@ -140,25 +161,47 @@ class DenseRows:
     def _depth(self, precision: Precision) -> int:
         return (self.entries + 1) // 2 if precision.word is np.int32 else self.entries
 
+    def _source(self, recipe: Recipe, precision: Precision, threads: int) -> tuple[Any, ...]:
+        """The first arguments of the compiled functions."""
+        if precision.word is not np.int32 or not self.reused:
+            return self.X, self.centre, None
+        with _QUANTISING:
+            if self.quantised is None:
+                words, terms = (
+                    np.empty(len(self.X) * self._depth(precision), np.int32),
+                    np.empty(2 * len(self.X), np.float32),
+                )
+                source, rows = (self.X, self.centre, None), np.arange(len(self.X))
+                self._convert(
+                    source, rows, recipe._replace(norm_weight=1.0), self._depth(precision), words, terms, threads
+                )
+                self.quantised = words, None, terms
+        return self.quantised
+
+    def _convert(
+        self, source: Any, rows: np.ndarray, recipe: Recipe, depth: int, out: Any, terms: Any, threads: int
+    ) -> None:
+        tickets = np.zeros(1, np.int64)
+        together(
+            lambda: _stage(*source, rows, recipe, depth, out, terms, tickets), min(threads, len(rows) * depth >> 17)
+        )
+
     def stage(self, rows: np.ndarray, recipe: Recipe, precision: Precision, threads: int) -> tuple[Any, ...]:
-        depth, tickets = self._depth(precision), np.zeros(1, np.int64)
+        depth = self._depth(precision)
         staged = scratch("staged", (len(rows) + GROUP) * depth, precision.word)
         terms = np.empty(2 * len(rows), precision.dtype)
-        together(
-            lambda: _stage(self.X, rows, self.centre, recipe, depth, staged, terms, tickets),
-            min(threads, len(rows) * self.entries >> 17),
-        )
+        self._convert(self._source(recipe, precision, threads), rows, recipe, depth, staged, terms, threads)
         return depth, staged, terms
 
     def sweep(
         self, rows: np.ndarray, recipe: Recipe, power: int | None, staged: Any, sink: Sink, precision: Precision
     ) -> Callable[[], None]:
         """A job for any number of threads, which runs staged rows past each panel of `rows`."""
-        tickets = np.zeros(1, np.int64)
+        source, tickets = self._source(recipe, precision, 1), np.zeros(1, np.int64)
         words = round_up(staged[0], LINE_BYTES // 4) * (STRIP_BYTES + LINE_BYTES) // 4
 
         def work() -> None:
             panel, tile = scratch("panel", words, precision.word), scratch("tile", WORKSPACE, precision.dtype)
-            _sweep(self.X, rows, self.centre, recipe, power, *staged, sink, panel, tile, tickets)
+            _sweep(*source, rows, recipe, power, *staged, sink, panel, tile, tickets)
 
         return work

@@ -96,7 +96,9 @@ def typical_row(X: np.ndarray) -> np.ndarray:
 def centred_sparse(X: Any) -> tuple[Any, np.ndarray]:
     """X less a centre, and that centre. Only columns with no zeros can have a large offset, so only those move."""
     centre = np.zeros(X.shape[1])
-    if X.shape[0] == 0 or np.diff(X.indptr).min() == 0:
+    if X.shape[0] == 0 or np.bincount(X.indices[: X.indptr[min(SAMPLE, X.shape[0])]], minlength=1).max() < min(
+        SAMPLE, X.shape[0]
+    ):
         return X, centre
     full = np.flatnonzero(np.bincount(X.indices) == X.shape[0])
     if len(full) == 0:

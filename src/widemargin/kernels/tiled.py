@@ -68,8 +68,8 @@ class TiledGram(Gram):
         self.diagonal_varies = self.recipe.shape == POWER
         self.precisions = (*self._rough_precisions(), EXACT)
 
-    def _held(self, X: Any) -> Any:
-        return SparseRows(X) if self.is_sparse else DenseRows(X, self.centre)  # type: ignore[arg-type]
+    def _held(self, X: Any, reused: bool = True) -> Any:
+        return SparseRows(X) if self.is_sparse else DenseRows(X, self.centre, reused)  # type: ignore[arg-type]
 
     def _measure_rows(self) -> None:
         recipe = self.recipe
@@ -111,7 +111,7 @@ class TiledGram(Gram):
     def against(self, X: Any, threads: int) -> "TiledGram":
         """The matrix with the rows of X, which is stored as ours is, and with our rows as its columns."""
         twin: Any = self.with_threads(threads)
-        twin.rows = self._held(X)
+        twin.rows = self._held(X, reused=False)
         return twin
 
     def row_sizes(self) -> np.ndarray:
@@ -120,9 +120,9 @@ class TiledGram(Gram):
         twin._measure_rows()
         return twin.sizes
 
-    def _parts(self, lanes: int, staged: int) -> Iterator[tuple[slice, list[slice], int]]:
+    def _parts(self, lanes: int, staged: int, precision: Precision) -> Iterator[tuple[slice, list[slice], int]]:
         """Cut a job into staged runs, each with its runs of lanes and the threads that they can use."""
-        stride = max(64, int(STAGED_ENTRIES / max(self.cols.entries, 1)))
+        stride = max(64, int(STAGED_ENTRIES * (2 if precision.word is np.int32 else 1) / max(self.cols.entries, 1)))
         for start in range(0, staged, stride):
             work = (min(stride, staged - start) + 20) * self.cost  # of one lane, with its way into the panel
             threads = min(self.threads, 1 + int(lanes * work / THREAD_WORK), -(-lanes // (MOST_LANES // 2)))
@@ -131,20 +131,22 @@ class TiledGram(Gram):
             stop_if_cancelled()
 
     def block(self, rows: np.ndarray, cols: np.ndarray, out: np.ndarray, precision: Precision = EXACT) -> None:
+        cols = np.ascontiguousarray(cols)
         stride, nothing = out.strides[0] // out.itemsize, _NOTHING[np.float64]
-        for part, runs, threads in self._parts(len(cols), len(rows)):
+        for part, runs, threads in self._parts(len(cols), len(rows), precision):
             staged = self.rows.stage(rows[part], self.recipe, precision, self.threads)
             for run in runs:
                 sink = Sink(STORE, out[part.start, run], stride, nothing, nothing, _NO_INDICES, _NO_INDICES)
                 together(self.cols.sweep(cols[run], self.recipe, self.power, staged, sink, precision), threads)
 
     def product(self, rows: np.ndarray, cols: np.ndarray, weights: Any, precision: Precision = EXACT) -> np.ndarray:
+        rows = np.ascontiguousarray(rows)
         lanes, single = STRIP_BYTES // np.dtype(precision.dtype).itemsize, weights.ndim == 1
         count, values = (1, weights) if single else (weights.shape[1], weights.data)
         unit = 1.0 if precision is EXACT else float(np.abs(values).max(initial=1e-300))  # keeps float32 in range
         values, sums = values / unit, np.zeros(round_up(len(rows), lanes) * count)
         nothing = _NOTHING[precision.dtype]
-        for part, runs, threads in self._parts(len(rows), len(cols)):
+        for part, runs, threads in self._parts(len(rows), len(cols), precision):
             staged = self.cols.stage(cols[part], self.recipe, precision, self.threads)
             if single:
                 use, table = SUM, (values[part], _NO_INDICES, _NO_INDICES)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from widemargin.kernels.gram import EXACT, Gram
+from widemargin.kernels.gram import Gram
 from widemargin.solver import small
 from widemargin.solver.merging import Merger
 from widemargin.solver.outer import Decomposition
@@ -28,12 +28,12 @@ def solve(gram: Gram, problem: Problem, settings: Settings, start: Start | None 
 
 
 def _solve(gram: Gram, problem: Problem, settings: Settings, start: Start | None) -> Solution:
-    is_small = len(problem.rows) <= small.MOST_ROWS and len(problem.reward) ** 2 * 16 <= settings.cache_bytes
-    search = Search(gram, problem, settings, EXACT if is_small else gram.precisions[0])
+    precision = small.whole_precision(gram, problem, settings)
+    search = Search(gram, problem, settings, precision or gram.precisions[0])
     if start is not None:
         np.clip(start.beta, problem.lower, problem.upper, out=search.beta)
-    if is_small:
-        small.solve_small(search, start is not None)
-    else:
+    if precision is None:
         Decomposition(search).run(start)
+    elif not small.solve_whole(search, start is not None):
+        Decomposition(search).run(Start(search.beta, search.outputs.copy()))
     return search.solution()

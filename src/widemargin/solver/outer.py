@@ -132,6 +132,7 @@ class Decomposition:
         if not search.stuck:
             precisions = search.gram.precisions
             search.precision = search.output_precision = precisions[precisions.index(search.precision) + 1]
+            search.allowance = 0.0
             del self.rounds  # frees its block first
             self.rounds = Rounds(search, self.parking)
             self.parking.wake_afresh()

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.kernels.gram import EXACT
 from widemargin.runtime.jit import jit
 from widemargin.solver.search import Search
 
@@ -85,8 +84,8 @@ class Parking:
         slacks = search.slacks(rows)
         near = slacks <= width + self._errors_of(rows)
         self._open_lot(rows[~near], slacks[~near])
-        if search.output_precision is EXACT and search.precision is not EXACT:
-            search.outputs[rows[near]] = search.fresh_outputs(rows[near], EXACT)
+        if search.output_precision is not search.precision:
+            search.outputs[rows[near]] = search.fresh_outputs(rows[near], search.output_precision)
         self.activate(rows[near])
 
     def _errors_of(self, rows: np.ndarray) -> np.ndarray | float:

@@ -1,51 +1,84 @@
-"""The end of a fit: every row is shown to be content, in float64 or by a margin wider than its error."""
+"""The end of a fit: every row is shown to be content, in float64 or by a margin wider than its error.
+
+Errors are measured, by recomputing some rows in float64. The active rows move to the fastest precision whose
+error is a small part of `tol`, and those that could then decide the gap are recomputed in float64.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from widemargin.kernels.gram import EXACT
+from widemargin.kernels.gram import EXACT, Precision
 from widemargin.solver.parking import Parking
+from widemargin.solver.scans import HIGHEST, LOWEST
 from widemargin.solver.search import Search
 
-PROBES = 64  # distant rows that are recomputed too, to measure the error away from the margin
+PROBES = 96  # rows near the margin, and as many away from it
 SAFETY = 4  # times the largest error seen
+HARMLESS = 0.04  # of `tol`: an error that the gap can make room for
 
 
-def _correct(search: Search, rows: np.ndarray) -> np.ndarray:
-    """Recompute some outputs in float64, and return by how much they change."""
-    exact = search.fresh_outputs(rows, EXACT)
-    errors, search.outputs[rows] = exact - search.outputs[rows], exact
-    search.objective += float((search.row_totals()[rows] * errors).sum()) / 2
-    return errors
+def _correct(search: Search, rows: np.ndarray, precision: Precision) -> np.ndarray:
+    """Recompute some outputs, and return by how much they change."""
+    fresh = search.fresh_outputs(rows, precision)
+    changes, search.outputs[rows] = fresh - search.outputs[rows], fresh
+    search.objective += float((search.row_totals()[rows] * changes).sum()) / 2
+    return changes
 
 
-def _make_exact(search: Search, parking: Parking) -> None:
-    """Recompute the rows that are near moving, and learn from them how far off the others can be."""
-    is_near = search.slacks(search.active) <= 10 * search.goal
-    distant = search.active[~is_near]
-    rows = np.concatenate([search.active[is_near], distant[:: 1 + len(distant) // PROBES]])
-    seen = np.abs(_correct(search, rows) / (search.sizes[rows] + 1e-300)).max(initial=0)
-    parking.errors = max(SAFETY * seen, 0.1 * search.precision.error * search.weight) * search.sizes
+def _error_per_size(search: Search, rows: np.ndarray, errors: np.ndarray, precision: Precision) -> float:
+    seen = np.abs(errors / (search.sizes[rows] + 1e-300)).max(initial=0)
+    return float(max(SAFETY * seen, 0.1 * precision.error * search.weight))
+
+
+def _refine(search: Search, parking: Parking) -> None:
+    """Measure the errors, park the rows that they cannot touch, and make the others' harmless."""
+    active, precision = search.active, search.precision
+    is_near = search.slacks(active) <= 10 * search.goal
+    probes = np.concatenate([rows[:: 1 + len(rows) // PROBES] for rows in (active[is_near], active[~is_near])])
+    error = _error_per_size(search, probes, _correct(search, probes, EXACT), precision)
+    parking.errors = error * search.sizes
+    parking.park(2 * search.gap + 2 * parking.errors[active])
+    largest, ladder = search.sizes[search.active].max(initial=0), search.gram.precisions
+    while precision is not EXACT and error * largest > HARMLESS * search.settings.tol * search.unit:
+        precision = ladder[ladder.index(precision) + 1]
+        if precision is not EXACT:
+            error = _error_per_size(
+                search, probes, search.fresh_outputs(probes, precision) - search.outputs[probes], precision
+            )
+    if precision is not search.precision or precision is EXACT:  # in float64 too, long paths gather rounding
+        seen = _error_per_size(search, search.active, _correct(search, search.active, precision), search.precision)
+        parking.errors = np.maximum(parking.errors, seen * search.sizes)
+    search.output_precision, search.allowance = precision, 0.0 if precision is EXACT else error * largest
+
+
+def _check_extremes(search: Search) -> None:
+    """Recompute in float64 the rows that could have the highest or the lowest gradient."""
+    problem, variables = search.problem, search.variables_of(search.active)
+    beta, found = search.beta[variables], search.found[problem.group[variables]]
+    gradient, band = problem.reward[variables] - search.outputs[variables % search.size], 2 * search.allowance
+    could_be_highest = (beta < problem.upper[variables]) & (gradient >= found[:, HIGHEST] - band)
+    could_be_lowest = (beta > problem.lower[variables]) & (gradient <= found[:, LOWEST] + band)
+    _correct(search, np.unique(variables[could_be_highest | could_be_lowest] % search.size), EXACT)
+    search.allowance = 0.0
     search.survey()
-    is_exact = np.zeros(search.size, bool)
-    is_exact[rows] = True
-    parking.park(np.where(is_exact[search.active], np.inf, 2 * search.gap + parking.errors[search.active]))
-    _correct(search, search.active[~is_exact[search.active]])
-    search.output_precision = EXACT
 
 
 def prove(search: Search, parking: Parking, settle: Callable[[], None], width: Callable[[], float]) -> None:
     """Alternate checking and `settle` until a check finds nothing to do."""
-    exact_in = None  # the precision whose errors have been measured
+    measured = None  # the precision whose errors are known
     while True:
         steps = search.iterations
-        parking.wake_unproven(2 * search.goal if exact_in is search.precision else width())
+        parking.wake_unproven(2 * search.goal if measured is search.precision else width())
         settle()
-        if exact_in is search.precision:
-            if search.iterations == steps:
-                return
-        else:
-            _make_exact(search, parking)
-            exact_in = search.precision
+        if measured is not search.precision:
+            _refine(search, parking)
+            measured = search.precision
             settle()
+        elif search.iterations == steps:
+            if search.output_precision is not EXACT:
+                _check_extremes(search)
+            if search.output_precision is EXACT or search.gap <= search.goal or search.must_stop():
+                return
+            _correct(search, search.active, EXACT)  # the errors were larger than they looked
+            search.output_precision = EXACT

@@ -13,6 +13,7 @@ from widemargin.solver.subproblem import by_pivoting, by_smo, smo_patience, subp
 
 NEWCOMERS = 768  # that join the free variables in a block, at the least
 MOST_FREE = 3000  # in one block of cheap values; with more, local blocks are faster
+MOST_FREE_DEAR = 3500
 MOST_FREE_LINEAR = 1000  # in one block of dear values, where products cost next to nothing
 QUEUE = 3072  # the block of dear values, when it cannot hold all free variables
 FREE_PER_BLOCK = 3000
@@ -32,6 +33,8 @@ class Rounds:
             self.most_free = min(self.most_free, MOST_FREE)
         elif search.gram.has_cheap_product and not self.resident.is_cheap and search.precision is not EXACT:
             self.most_free, self.queue = min(self.most_free, MOST_FREE_LINEAR), min(self.queue, NEWCOMERS)
+        elif self.resident.capacity > MOST_FREE_DEAR and search.precision is not EXACT:
+            self.most_free = min(self.most_free, MOST_FREE_DEAR)
         elif self.resident.capacity == len(search.beta):
             self.most_free = np.inf
 
@@ -57,6 +60,7 @@ class Rounds:
     def _solve(self, part: Subproblem, goal: float) -> bool:
         search = self.search
         done = by_smo(search, part, goal, smo_patience(search, len(part.beta))) or search.must_stop()
+        search.has_crawled |= not done
         if not done and search.precision is EXACT:
             by_pivoting(search, part, max(0.01 * goal, search.rounding))
         return done

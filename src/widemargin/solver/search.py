@@ -32,6 +32,8 @@ class Search:
         self.precision = self.output_precision = precision  # of blocks, and of products
         self._support: tuple[np.ndarray, np.ndarray] | None = None
         self.objective, self.iterations, self.stuck = 0.0, 0, False
+        self.allowance = 0.0  # for the measured error in the active rows' outputs
+        self.has_crawled = False  # SMO has run out of patience on a block
         self.found = np.zeros((len(problem.sums), 4))
         self.gap, self.free, self.weight, self.largest_size, self.rounding = np.inf, 0, 0.0, 0.0, 0.0
 
@@ -57,7 +59,7 @@ class Search:
     @property
     def goal(self) -> float:
         """The gap to aim for, so that another float64 computation also finds it within `tol`."""
-        return max(0.98 * self.settings.tol * self.unit - self.rounding, self.rounding)
+        return max(0.98 * self.settings.tol * self.unit - self.rounding - 2 * self.allowance, self.rounding)
 
     @property
     def steps_left(self) -> float:
@@ -108,6 +110,10 @@ class Search:
     def row_totals(self) -> np.ndarray:
         """The coefficient of each row."""
         return self.beta if self.layers == 1 else self.beta.reshape(self.layers, -1).sum(axis=0)
+
+    def forget_support(self) -> None:
+        """Call after changing beta other than by `move`."""
+        self._support = None
 
     def support(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows that have a coefficient, and those coefficients."""

@@ -111,7 +111,7 @@ def run_smo(
     work: np.ndarray,
     relaxation: float,
 ) -> tuple[int, bool]:
-    """Move `part.beta` until the gap is within `goal`. Returns the steps taken and whether it got there."""
+    """Move `part.beta` and its gradient until the gap is within `goal`. Returns the steps taken and whether it got there."""
     matrix, stride, beta, lower, upper = part.matrix, part.stride, part.beta, part.lower, part.upper
     width = len(part.gradient)
     _prepare(part, work, width, levels, unit)
@@ -126,7 +126,7 @@ def run_smo(
         if not gap * unit > goal:
             content, i, j = content + 1, 0, 0
         elif steps == budget:
-            return steps, False
+            break
         else:
             curvature = np.float64(diagonal) + peek(work, DIAGONAL * width + j) - 2.0 * peek(matrix, i * stride + j)
             rise, fall = peek(upper, i) - peek(beta, i), peek(beta, j) - peek(lower, j)
@@ -138,14 +138,17 @@ def run_smo(
             steps, content = steps + 1, 0
         group = part.groups - 1 - group
         top, i = _step_and_pick(work, width, matrix, i * stride, j * stride, step / unit, (MASKS + 2 * group) * width)
-    return steps, True
+    for v in range(len(beta)):
+        store(part.gradient, v, peek(work, v) * unit + peek(levels, peek(part.group, v)))
+    return steps, content == part.groups
 
 
 @jit
-def subtract_rows(part: Subproblem, before: np.ndarray) -> None:
-    """Bring the float64 gradient up to date with the change in beta since `before`."""
-    for v in range(len(before)):
-        change = before[v] - part.beta[v]
-        if change != 0:
+def multiply(part: Subproblem, out: np.ndarray) -> None:
+    """Set `out`, which is padded as the gradient is, to K beta."""
+    for t in range(len(out)):
+        out[t] = 0
+    for v in range(len(part.beta)):
+        if part.beta[v] != 0:
             for t in range(0, len(part.gradient), LINE_BYTES // part.matrix.itemsize):
-                add_into(part.gradient, t, load_line(part.matrix, v * part.stride + t), change)
+                add_into(out, t, load_line(part.matrix, v * part.stride + t), part.beta[v])

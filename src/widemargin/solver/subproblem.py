@@ -7,7 +7,7 @@ from widemargin.runtime.memory import round_up, scratch
 from widemargin.solver.pivoting import SIZE, empty_basis, run_pivots
 from widemargin.solver.scans import LEVEL
 from widemargin.solver.search import Search
-from widemargin.solver.smo import WORK_ROWS, Subproblem, run_smo, subtract_rows
+from widemargin.solver.smo import WORK_ROWS, Subproblem, run_smo
 
 RELAXATION = (
     1.35  # overshooting each step saves a fifth of them; not in float64, where exact steps finish small problems
@@ -29,7 +29,7 @@ def subproblem(search: Search, variables: np.ndarray, matrix: np.ndarray, stride
 def smo_patience(search: Search, count: int) -> int:
     """The SMO steps that cost what pivoting from scratch would, with the price of going over to float64."""
     free = min(search.free, count)
-    return (10 if search.precision is EXACT else 200) * count + free * free
+    return (10 if search.precision is EXACT else 100) * count + free * free // (30 if search.has_crawled else 3)
 
 
 def by_smo(search: Search, part: Subproblem, goal: float, patience: int) -> bool:
@@ -39,9 +39,8 @@ def by_smo(search: Search, part: Subproblem, goal: float, patience: int) -> bool
     levels, error = search.found[:, LEVEL].copy(), 2 * search.precision.error
     relaxation = 1.0 if search.precision is EXACT else RELAXATION
     while True:
-        before, budget = part.beta.copy(), int(min(patience, search.steps_left, SLICE_WORK / width))
+        budget = int(min(patience, search.steps_left, SLICE_WORK / width))
         steps, done = run_smo(part, levels, max(search.gap, 1e-300), goal, error, budget, work, relaxation)
-        subtract_rows(part, before)
         search.count(steps)
         patience -= steps
         if done or patience <= 0 or search.must_stop():
