@@ -78,7 +78,7 @@ class _Graph:
             ]
             for end in (inputs.items(), outputs.items())
         ]
-        return helper.make_graph(nodes, self.name(), *ends)
+        return helper.make_graph(nodes, self.name(), ends[0], ends[1])
 
     def add_to(self, container: Any, outputs: dict[str, str]) -> None:
         for kind, sources, results, attributes in self.nodes:

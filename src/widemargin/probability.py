@@ -103,7 +103,7 @@ def _as_soft_margin(formulation: Formulation, task: Task, machine: Machine) -> T
     return task._replace(weights=task.weights * (formulation.C if formulation.kind == "c_svc" else 1 / machine.scale))
 
 
-def fastest_precision(gram: Gram, rows: np.ndarray, coefficients: np.ndarray, error: float) -> Precision:
+def _fastest_precision(gram: Gram, rows: np.ndarray, coefficients: np.ndarray, error: float) -> Precision:
     """The first arithmetic that gives a machine's decision values to within `error`; failing that, float64."""
     scale = 6 * gram.sizes.max() * np.linalg.norm(coefficients * gram.sizes[rows])
     return next((each for each in gram.precisions if each.error * scale <= error), gram.precisions[-1])
@@ -125,7 +125,7 @@ def _held_out_values(
     margins = np.where(beta != 0, -np.inf, task.targets * (outputs + intercept))
     near = np.sort(margins.argsort(kind="stable")[: len(support) * 3 // 2 + SPARE_ROWS])
     loose = replace(settings, tol=max(FOLD_TOL * min(outputs.std(), 1), 1e-9), checked=False, watch=None)
-    precision = fastest_precision(gram, task.rows[support], beta[support], loose.tol / 10)
+    precision = _fastest_precision(gram, task.rows[support], beta[support], loose.tol / 10)
 
     def run(fold: int, gram: Gram) -> tuple[np.ndarray, np.ndarray]:
         def product(rows: np.ndarray, cols: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -149,7 +149,7 @@ def _held_out_values(
         values = product(np.concatenate([held, anchors]), used[moved], solution.beta[moved])
         return held, values[: len(held)] + intercept + (outputs[anchors] - values[len(held) :]).mean()
 
-    fewer = max(min(np.count_nonzero(beta > 0), np.count_nonzero(beta < 0)), 1)
+    fewer = max(min(int((beta > 0).sum()), int((beta < 0).sum())), 1)
     wanted = min(FOLDS, math.ceil(FOLDS * ENOUGH_HELD_OUT / fewer))
     jobs = [lambda gram, fold=fold: run(fold, gram) for fold in range(wanted)]
     held, values = zip(*side_by_side(jobs, gram, len(near), settings.cache_bytes), strict=True)

@@ -69,7 +69,7 @@ def test_named_scores(scoring):
 
 
 def test_a_score_of_probabilities():
-    assert agrees(*both(THREE, scoring="neg_log_loss", probability=True), 0.02)
+    assert agrees(*both(THREE, scoring="neg_log_loss", probability=True), 1e-3)
     search = SVCCV(Cs=CS, gammas=GAMMAS, scoring="neg_log_loss").fit(X, THREE)
     assert search.best_score_ > -np.log(3)
     assert search.predict_proba(X).shape == (90, 3)

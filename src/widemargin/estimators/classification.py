@@ -49,13 +49,15 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
     decision_function_shape: str
     break_ties: bool
     random_state: Any
+    probA_: np.ndarray
+    probB_: np.ndarray
 
     def _targets(self, X: Any, y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         labels, codes = checked_labels(self, X, y)
         if len(labels) < 2:
             raise ValueError(f"The number of classes has to be greater than one; got {len(labels)} class")
         totals = np.bincount(codes, weights, len(labels))
-        refuse_if_too_large(np.count_nonzero(totals), len(codes))
+        refuse_if_too_large(int(np.count_nonzero(totals)), len(codes))
         factors = self._class_factors(labels, totals)
         present = totals * factors > 0  # a class with no weight is left out, as its rows are
         if np.count_nonzero(present) < 2:

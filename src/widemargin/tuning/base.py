@@ -141,7 +141,9 @@ class BaseSearch(BaseEstimator, metaclass=ABCMeta):
         data = data_at("scale")
         axes = self._axes(data, data_at)
         if is_classifier(self):
-            svm.probability, svm.random_state = needs_probabilities(self.scoring, svm.probability), self._seed()
+            svm.probability = needs_probabilities(self.scoring, svm.probability)
+            if isinstance(svm.random_state, np.random.RandomState):  # threads would draw from it in any order
+                svm.random_state = self._seed()
         keeps_frame = callable(self.scoring) and hasattr(given, "iloc")  # the caller's own function may want it
         if not keeps_frame:
             vars(svm).pop("feature_names_in_", None)

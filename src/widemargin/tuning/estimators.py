@@ -97,7 +97,8 @@ class SVCCV(ClassifierMixin, BaseSearch):
 
     def _svm(self, **parameters: Any) -> SVC:
         parameters |= {name: getattr(self, name) for name in _CLASSIFIER_ONLY}
-        return SVC(**parameters | {"probability": _offers_probabilities(self)})
+        parameters["probability"] = _offers_probabilities(self)
+        return SVC(**parameters)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The decision values of `best_estimator_`."""

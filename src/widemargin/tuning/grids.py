@@ -77,8 +77,8 @@ def axis(name: str, given: Any, centre: Callable[[], float], span: Span) -> Axis
         middle = power_of_two(centre())
         return Axis(tuple(middle * 2.0**place for place in span.coarse), middle, span)
     if isinstance(given, Integral):
-        ends = (span.least / 2, span.most * 2 / 3) if given > 1 else (0, 0)
-        return Axis(tuple((power_of_two(centre()) * 2.0 ** np.linspace(*ends, int(given))).tolist()))
+        places = np.linspace(span.least / 2, span.most * 2 / 3, int(given)) if given != 1 else np.zeros(1)
+        return Axis(tuple((power_of_two(centre()) * 2.0**places).tolist()))
     try:
         values = np.atleast_1d(np.asarray(given, np.float64))
     except (TypeError, ValueError):

@@ -45,12 +45,12 @@ class Evaluator:
                 self.folds[number],
                 {point: self.settings_at(point) for point in path},
                 self.score,
-                self.bar,
             )
             for path, number in plan
         ]
         data, cache_bytes = sets[points[0].gamma], self.settings_at(points[0]).cache_bytes
-        outcomes = side_by_side(jobs, data.gram, len(data.kept), cache_bytes)
+        done = None if self.bar is None else lambda _, outcome: self.bar.update(len(outcome))
+        outcomes = side_by_side(jobs, data.gram, len(data.kept), cache_bytes, done)
         scores = {point: np.empty(len(self.folds)) for point in points}
         for (path, number), outcome in zip(plan, outcomes, strict=True):
             for point, (score, finished) in zip(path, outcome, strict=True):
@@ -61,7 +61,7 @@ class Evaluator:
 
 
 def _follow(
-    data: TrainingSet, fold: Fold, path: dict[Point, Settings], score: Callable[..., float], bar: Any, share: Gram
+    data: TrainingSet, fold: Fold, path: dict[Point, Settings], score: Callable[..., float], share: Gram
 ) -> list[tuple[float, bool]]:
     """Each point's score and whether its fit met `tol`, on as many threads as `share` has."""
     data = fold.training_set(data, data.gram.with_threads(share.threads))
@@ -79,6 +79,4 @@ def _follow(
             svm._keep(data, trained)
             outcomes.append((score(svm, fold.X, fold.y, fold.held_weights), svm.fit_status_ == 0))
             previous = trained.model
-        if bar is not None:
-            bar.update()
     return outcomes
