@@ -262,7 +262,7 @@ def assemble(data: TrainingSet, machines: Sequence[Machine]) -> Model:
     if holds_all_rows or data.kernel.function == "precomputed":
         vectors = data.X if holds_all_rows else None
     else:
-        vectors = take_rows(data.X, support)
+        vectors = data.X.fetch(support) if isinstance(data.X, cluster.ClusterRows) else take_rows(data.X, support)
         if data.kernel.is_built_in:
             vectors = canonical(vectors) if sp.issparse(vectors) else np.asarray(vectors, np.float64)
     model = Model(data.kernel, vectors, support, counts, table, intercepts, holds_all_rows)

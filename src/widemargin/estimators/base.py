@@ -17,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, Options, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.backends.cluster import is_on_cluster, spread
+from widemargin.backends.cluster import in_step, is_on_cluster
 from widemargin.estimators.validation import checked_rows, checked_weights
 from widemargin.formulations import Formulation, Machine
 from widemargin.kernels.kernel import BUILT_IN, Kernel
@@ -113,9 +113,9 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         return Settings(self.tol, self.cache_size * 2**20, math.inf if self.max_iter < 0 else self.max_iter, deadline)
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
-        X = checked_rows(self, X, fitting=True)
         if is_on_cluster(X):
-            X, y, sample_weight = spread(X, y, sample_weight)
+            X, y, sample_weight = in_step(X, y, sample_weight)
+        X = checked_rows(self, X, fitting=True)
         row_weights = checked_weights(self, X, sample_weight)
         targets, weights = self._targets(X, y, row_weights)
         kernel, threads = Kernel(self.kernel, 0.0, self.degree, self.coef0), thread_count(self.n_jobs)

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_array, column_or_1d, validate_data
 
-from widemargin.backends.cluster import ClusterRows, is_on_cluster
+from widemargin.backends.cluster import ClusterRows, is_on_cluster, spread
 from widemargin.kernels.storage import canonical
 from widemargin.kernels.supplied import row_count
 
@@ -39,7 +39,7 @@ def checked_rows(estimator: Any, X: Any, fitting: bool) -> Any:
 
 
 def _checked_on_cluster(estimator: Any, X: Any, fitting: bool) -> Any:
-    """Check what can be told without the values. The workers check those."""
+    """Check what can be told without the values, which the workers check. A fit gets the rows as shards."""
     if callable(estimator.kernel) or (fitting and estimator.kernel == "precomputed"):
         raise ValueError("A Dask cluster computes only the built-in kernels: for a supplied one, pass X.compute().")
     if fitting and estimator.device != "cpu":
@@ -48,7 +48,7 @@ def _checked_on_cluster(estimator: Any, X: Any, fitting: bool) -> Any:
         raise ValueError(f"Expected 2D array, got {X.ndim}D array instead.")
     stand_in = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
     validate_data(estimator, stand_in, reset=fitting, skip_check_array=True)
-    return X
+    return spread(X) if fitting else X
 
 
 def _converted(estimator: Any, X: Any, fitting: bool) -> Any:
@@ -59,6 +59,8 @@ def _converted(estimator: Any, X: Any, fitting: bool) -> Any:
 
 
 def require_finite(estimator: Any, X: Any) -> None:
+    if isinstance(X, ClusterRows):  # the workers check each row as they look for gamma
+        return
     values = X.data if sp.issparse(X) else X
     if values.size > 4096 or not np.isfinite(values).all():
         assert_all_finite(values, input_name="X", estimator_name=type(estimator).__name__)
@@ -112,6 +114,6 @@ def checked_weights(estimator: Any, X: Any, sample_weight: Any) -> np.ndarray:
         raise ValueError(
             "Invalid input - all samples have zero or negative weights. Sample weights must not all be zero."
         )
-    if not (weights > 0).all() and not callable(estimator.kernel) and not isinstance(X, ClusterRows):
+    if not (weights > 0).all() and not callable(estimator.kernel):
         require_finite(estimator, X)
     return np.maximum(weights, 0)

@@ -1,25 +1,12 @@
 """Dask arrays and data frames, as runs of whole rows."""
 
-import sys
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from widemargin.kernels.storage import canonical
-
-
-def is_on_cluster(X: Any) -> bool:
-    """Whether X is a Dask collection with a client to compute it. Without one it is just another array."""
-    if not hasattr(X, "__dask_graph__") or "distributed" not in sys.modules:
-        return False
-    try:
-        active_client()
-    except ValueError:
-        return False
-    return True
 
 
 def active_client() -> Any:
@@ -57,24 +44,6 @@ def worker_threads() -> int:
     from distributed import get_worker
 
     return int(get_worker().state.nthreads)
-
-
-def _apply(function: Callable[[Any, int], np.ndarray], chunk: Any, abreast: int) -> np.ndarray | None:
-    X = as_rows(chunk, finite=True)
-    return function(X, max(1, worker_threads() // abreast)) if X.shape[0] else None
-
-
-def map_chunks(function: Callable[[Any, int], np.ndarray], X: Any) -> np.ndarray:
-    """`function(rows, threads)` of each chunk, computed where the chunk is, and joined here."""
-    from dask import delayed
-
-    client, chunks = active_client(), chunks_of(X)
-    abreast = -(-len(chunks) // max(len(client.nthreads()), 1))
-    shipped = ship(client, function)
-    results = client.gather(client.compute([delayed(_apply)(shipped, chunk, abreast) for chunk in chunks]))
-    if all(result is None for result in results):
-        raise ValueError("Found array with 0 samples, while a minimum of 1 is required.")
-    return np.concatenate([result for result in results if result is not None])
 
 
 def ship(client: Any, value: Any) -> Any:

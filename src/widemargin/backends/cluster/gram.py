@@ -1,9 +1,11 @@
 """`block` and `product` for rows that stay on the workers."""
 
+import threading
 import time
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from widemargin.backends.cluster import shard
 from widemargin.backends.cluster.chunks import stacked
@@ -13,28 +15,49 @@ from widemargin.kernels.linear import LinearGram
 from widemargin.kernels.tiled import TiledGram
 
 THREAD_RATE = 1e11  # multiply-adds a second, about what one core's tiles reach
+STRIP_ROWS = 64
 MESSAGE_WORK = 2e11  # multiply-adds for each thread in one request, so that an interrupted fit soon frees the workers
 
 
-class ClusterGram(Gram):
-    """The driver holds the rows of the latest block. For a product, the shorter side visits the longer one's shards."""
+class Held(threading.local):
+    """The rows of a thread's latest block, which the next product and the next block mostly need again."""
 
-    is_thread_safe = False
+    def __init__(self, X: ClusterRows) -> None:
+        self.X, self.numbers, self.rows = X, np.empty(0, np.int64), X.no_rows
+
+    def take(self, numbers: np.ndarray) -> Any:
+        """Some rows of X, of which only those not held are fetched."""
+        places = self.numbers.searchsorted(numbers).clip(max=len(self.numbers) - 1)
+        absent = self.numbers[places] != numbers if len(self.numbers) else np.ones(len(numbers), bool)
+        if absent.all():
+            return self.X.fetch(numbers)
+        if sp.issparse(self.rows):
+            places[absent] = len(self.numbers) + np.arange(np.count_nonzero(absent))
+            return stacked([self.rows, self.X.fetch(numbers[absent])])[places]
+        rows = self.rows.take(places, axis=0)
+        rows[absent] = self.X.fetch(numbers[absent])
+        return rows
+
+    def replace(self, numbers: np.ndarray) -> None:
+        """Hold these rows, whose numbers ascend, in place of the others."""
+        self.rows, self.numbers = self.take(numbers), numbers
+
+
+class ClusterGram(Gram):
+    """A block is computed on the driver. For a product, the shorter side's rows visit the longer side's shards."""
 
     def __init__(self, X: ClusterRows, pattern: TiledGram, threads: int = 1) -> None:
         self.X, self.pattern, self.threads = X, pattern, threads
         self.precisions, self.is_definite, self.cost = pattern.precisions, pattern.is_definite, pattern.cost
         self.diagonal_varies = pattern.diagonal_varies
         if isinstance(pattern, LinearGram):
-            self.origin = pattern.origin
+            self.origin, self.has_cheap_product = pattern.origin, True
         self.team = X.team.derived(shard.own_gram, [(pattern,)] * len(X.team))
         self.diagonal, self.sizes = np.concatenate(self.team.call_all(shard.measures), axis=1)
-        self.worker_threads = sum(X.team.client.nthreads(list(set(self.team.addresses))).values())
+        self.worker_threads = sum(self.team.threads)
         self.round_trip = min(self._round_trip() for _ in range(5))
         self.call_cost = self.round_trip * THREAD_RATE * self.worker_threads
-        self._held, self._held_rows = np.empty(0, np.int64), X.no_rows
-        self._place = np.full(X.shape[0], -1, np.int64)  # of each row in `_held`
-        self.copies: dict[str, Any] = {}  # of the whole matrix, by the worker that was given one for whole solves
+        self.held = Held(X)
 
     def _round_trip(self) -> float:
         """The seconds that a call to every worker takes when there is nothing to compute."""
@@ -42,36 +65,16 @@ class ClusterGram(Gram):
         self.team.call_all(shard.nothing)
         return time.perf_counter() - start
 
-    def _rows(self, rows: np.ndarray) -> Any:
-        """Some rows of X, of which only those outside the latest block are fetched."""
-        places = self._place[rows]
-        absent = places < 0
-        if absent.all():
-            return self.X[rows]
-        if not absent.any():
-            return self._held_rows[places]
-        if isinstance(self._held_rows, np.ndarray):
-            out = self._held_rows[places]
-            out[absent] = self.X[rows[absent]]
-            return out
-        places[absent] = len(self._held) + np.arange(np.count_nonzero(absent))
-        return stacked([self._held_rows, self.X[rows[absent]]])[places]
-
-    def _hold(self, rows: np.ndarray) -> None:
-        self._held_rows = self._rows(rows)
-        self._place[self._held] = -1
-        self._held, self._place[rows] = rows, np.arange(len(rows))
-
     def block(self, rows: np.ndarray, cols: np.ndarray, out: np.ndarray, precision: Precision = EXACT) -> None:
-        if 4 * len(rows) < len(cols) and len(rows) * out.itemsize < self.X.row_bytes * np.mean(self._place[cols] < 0):
+        if len(rows) <= STRIP_ROWS and len(cols) > len(self.held.numbers) + STRIP_ROWS:
             return self._strip(rows, cols, out, precision)
-        self._hold(np.union1d(rows, cols))
-        held = self.pattern.against(self._held_rows, self.threads)
-        shard.between(held, held, self.threads).block(self._place[rows], self._place[cols], out, precision)
+        self.held.replace(np.union1d(rows, cols))
+        gram, places = self.pattern.against(self.held.rows, self.threads), self.held.numbers.searchsorted
+        shard.between(gram, gram, self.threads).block(places(rows), places(cols), out, precision)
 
     def _strip(self, rows: np.ndarray, cols: np.ndarray, out: np.ndarray, precision: Precision) -> None:
-        """A block so flat that its values are shorter than its columns' rows."""
-        visitors, shares = self._rows(rows), self.X.split(cols)
+        """A few rows against many columns, whose own rows had better stay where they are."""
+        visitors, shares = self.held.take(rows), self.X.split(cols)
         requests = {member: (visitors, picked, precision) for member, (_, picked) in shares.items()}
         for (places, _), values in zip(shares.values(), self.team.call(shard.block, requests), strict=True):
             out[:, places] = values
@@ -82,7 +85,7 @@ class ClusterGram(Gram):
             return out
         if isinstance(self.pattern, LinearGram) and weights.ndim == 1:
             self._through_w(rows, cols, weights, out)
-        elif len(cols) <= len(rows) or len(cols) <= len(self._held):
+        elif len(cols) <= len(rows) or len(cols) <= len(self.held.numbers):
             self._send_cols(rows, cols, weights, precision, out)
         else:
             self._send_rows(rows, cols, weights, precision, out)
@@ -97,7 +100,7 @@ class ClusterGram(Gram):
         shares = self.X.split(rows)
         unit = 1.0 if precision is EXACT else float(abs(weights).max()) or 1.0  # keeps the replies in float32's range
         for run in self._runs(len(cols), len(rows)):
-            visit = self._rows(cols[run]), weights[run] / unit, precision
+            visit = self.held.take(cols[run]), weights[run] / unit, precision
             requests = {member: (picked, *visit) for member, (_, picked) in shares.items()}
             parts = self.team.call(shard.product_at_own, requests)
             for (places, _), values in zip(shares.values(), parts, strict=True):
@@ -107,7 +110,7 @@ class ClusterGram(Gram):
     def _send_rows(self, rows: np.ndarray, cols: np.ndarray, weights: Any, precision: Precision, out: Any) -> None:
         shares = [(member, picked, weights[places]) for member, (places, picked) in self.X.split(cols).items()]
         for run in self._runs(len(rows), len(cols)):
-            visitors = self._rows(rows[run])
+            visitors = self.held.take(rows[run])
             requests = {member: (picked, visitors, own, precision) for member, picked, own in shares}
             out[run] = sum(self.team.call(shard.product_at_visitors, requests))
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import operator
 import pickle
 import time
 from collections.abc import Callable, Sequence
@@ -11,12 +12,11 @@ from typing import Any
 from widemargin.backends.cluster import shard
 from widemargin.backends.cluster.chunks import ship, stacked
 from widemargin.backends.cluster.gram import ClusterGram
-from widemargin.backends.cluster.rows import ClusterRows
+from widemargin.backends.cluster.rows import SomeRows
 from widemargin.backends.cluster.team import submit
 from widemargin.checkpoint import Checkpoint
 from widemargin.kernels.gram import Gram
 from widemargin.kernels.tiled import TiledGram
-from widemargin.runtime.memory import physical_bytes
 from widemargin.runtime.progress import GapBar
 from widemargin.solver import Settings
 
@@ -25,56 +25,65 @@ FEW_ROWS = 100_000  # in a solve, below which round trips outweigh the help of f
 BATCHES = 32  # for each thread, at most
 
 
-def _memory(dask_worker: Any) -> float:
-    return dask_worker.memory_manager.memory_limit or physical_bytes()
-
-
 def suits_workers(gram: ClusterGram, jobs: int, rows_each: float) -> bool:
     """Whether to deal the jobs out, or else to run them in turn with every worker sharing in each product."""
     if jobs < 2 or (jobs < len(gram.team) and rows_each > FEW_ROWS):
         return False
-    return gram.X.nbytes <= COPY_SHARE * min(gram.team.client.run(_memory, on_error="ignore").values(), default=0)
+    return gram.X.nbytes <= COPY_SHARE * gram.X.worker_bytes
 
 
 def _with_time_left(settings: Settings, seconds: float) -> Settings:
     return replace(settings, deadline=time.monotonic() + seconds)
 
 
-def _packed(jobs: Sequence[Callable[[Gram], Any]]) -> bytes:
-    """The jobs, less what they close over that belongs to the driver."""
+def _packed(jobs: Sequence[Callable[[Gram], Any]], gram: ClusterGram) -> tuple[bytes, list[TiledGram]]:
+    """The jobs, less what they close over that belongs to the driver, and the pattern of each Gram matrix in them."""
     from cloudpickle import Pickler
+    from tqdm import tqdm
+
+    patterns: list[TiledGram] = []
 
     class Packer(Pickler):
-        def persistent_id(self, value: Any) -> str | None:
-            if isinstance(value, ClusterGram | ClusterRows):
-                return "gram" if isinstance(value, Gram) else "rows"
-            return "watcher" if isinstance(value, GapBar | Checkpoint) else None
+        def persistent_id(self, value: Any) -> int | str | None:
+            if isinstance(value, ClusterGram) and value.X is gram.X:
+                if value.pattern not in patterns:
+                    patterns.append(value.pattern)
+                return patterns.index(value.pattern)
+            return "rows" if value is gram.X else "watcher" if isinstance(value, GapBar | tqdm | Checkpoint) else None
 
         def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, SomeRows):
+                return operator.getitem, (value.whole, value.numbers)
             if isinstance(value, Settings) and value.deadline < math.inf:  # each machine has a clock of its own
                 return _with_time_left, (replace(value, deadline=math.inf), value.deadline - time.monotonic())
             return super().reducer_override(value)
 
     packed = io.BytesIO()
-    Packer(packed, protocol=5).dump(jobs)
-    return packed.getvalue()
+    Packer(packed, protocol=5).dump((jobs, gram))
+    return packed.getvalue(), patterns
 
 
-def _unpacked(packed: bytes, gram: TiledGram) -> list[Callable[[Gram], Any]]:
-    class Unpacker(pickle.Unpickler):
-        def persistent_load(self, name: str) -> Any:
-            return {"gram": gram, "rows": gram.rows.X, "watcher": None}[name]
+class Unpacked:
+    """The jobs, over a worker's copy X of the rows."""
 
-    return Unpacker(io.BytesIO(packed)).load()
+    def __init__(self, packed: tuple[bytes, list[TiledGram]], X: Any) -> None:
+        self.packed, self.X = packed, X
+        stand_ins: dict[Any, Any] = {"rows": X, "watcher": None}
+        stand_ins |= {number: shard.own_gram(X, pattern) for number, pattern in enumerate(packed[1])}
 
+        class Unpacker(pickle.Unpickler):
+            def persistent_load(self, name: Any) -> Any:
+                return stand_ins[name]
 
-def _copy(shards: list[Any], pattern: TiledGram) -> TiledGram:
-    return shard.own_gram(stacked(shards), pattern)
+        self.jobs, self.gram = Unpacker(io.BytesIO(packed[0])).load()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Unpacked, (self.packed, self.X)
 
-def _run(jobs: list[Callable[[Gram], Any]], gram: Gram, batch: range, threads: int) -> list[Any]:
-    share = gram.with_threads(min(threads, gram.threads))
-    return [jobs[index](share) for index in batch]
+    def run(self, X: Any, batch: range, threads: int) -> list[Any]:
+        """X tells Dask what it would have to move to run these jobs elsewhere."""
+        share = self.gram.with_threads(min(threads, self.gram.threads))
+        return [self.jobs[index](share) for index in batch]
 
 
 def on_workers(
@@ -87,17 +96,17 @@ def on_workers(
     workers = dict(sorted(client.nthreads().items())[: len(jobs)])
     size, threads = 1 + len(jobs) // (BATCHES * sum(workers.values())), max(1, sum(workers.values()) // len(jobs))
     batches = (range(start, min(start + size, len(jobs))) for start in range(0, len(jobs), size))
-    packed, copies, own_jobs = ship(client, _packed(jobs)), gram.copies, {}
+    packed, copies, own_jobs = ship(client, _packed(jobs, gram)), gram.X.copies, {}
     for worker in workers:
         if worker not in copies:
-            copies[worker] = submit(client, worker, _copy, gram.X.team.members, gram.pattern)
-        own_jobs[worker] = submit(client, worker, _unpacked, packed, copies[worker])
+            copies[worker] = submit(client, worker, stacked, gram.X.team.members)
+        own_jobs[worker] = submit(client, worker, Unpacked, packed, copies[worker])
     running: dict[Any, tuple[str, range]] = {}
     finishing, results = as_completed(), [None] * len(jobs)
 
     def deal(worker: str) -> None:
         if batch := next(batches, None):
-            future = submit(client, worker, _run, own_jobs[worker], copies[worker], batch, threads)
+            future = submit(client, worker, Unpacked.run, own_jobs[worker], copies[worker], batch, threads)
             running[future] = worker, batch
             finishing.add(future)
 

@@ -1,14 +1,18 @@
 """Training rows, cut into one *shard* of consecutive rows for each worker."""
 
-import zlib
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.backends.cluster.chunks import active_client, as_rows, chunks_of, stacked
-from widemargin.backends.cluster.team import Team, brief, submit
+from widemargin.backends.cluster.chunks import stacked
+from widemargin.backends.cluster.team import Team, brief
+from widemargin.runtime.memory import physical_bytes
 
 MESSAGE_BYTES = 32 << 20  # of rows in one message
 
@@ -40,15 +44,19 @@ def _take(X: Any, rows: Picked) -> Any:
 
 
 def _describe(X: Any) -> tuple[Any, int]:
-    return X[:0], sum(part.nbytes for part in _arrays(X))
+    return X[:0], sum(part.nbytes for part in arrays_of(X))
 
 
-def _arrays(X: Any) -> list[np.ndarray]:
+def arrays_of(X: Any) -> list[np.ndarray]:
     return [X.indptr, X.indices, X.data] if sp.issparse(X) else [X]
 
 
+def _memory(dask_worker: Any) -> float:
+    return dask_worker.memory_manager.memory_limit or physical_bytes()
+
+
 class ClusterRows:
-    """A matrix whose rows stay on the workers. Indexing it by an array of row numbers fetches those rows."""
+    """A matrix whose rows stay on the workers, unless they are fetched. Shard k starts at row `bounds[k]`."""
 
     def __init__(self, team: Team, bounds: np.ndarray) -> None:
         self.team, self.bounds = team, bounds
@@ -57,6 +65,12 @@ class ClusterRows:
         self.shape = int(bounds[-1]), self.no_rows.shape[1]
         self.row_bytes = self.nbytes / self.shape[0]
         self.rows_a_message = max(1, int(MESSAGE_BYTES / self.row_bytes))
+        self.copies: dict[str, Any] = {}  # futures of the whole matrix, by the worker that has one for whole solves
+
+    @cached_property
+    def worker_bytes(self) -> float:
+        """The memory of the smallest worker."""
+        return min(self.team.client.run(_memory, on_error="ignore").values(), default=0)
 
     def split(self, rows: np.ndarray) -> dict[int, tuple[Any, Picked]]:
         """For each shard with some of these rows: their places in `rows`, and which of its own they are."""
@@ -76,72 +90,50 @@ class ClusterRows:
         """A vector with an entry for each row, cut as the rows are."""
         return np.split(values, self.bounds[1:-1])
 
-    def __getitem__(self, rows: np.ndarray) -> Any:
+    def __getitem__(self, rows: np.ndarray) -> "SomeRows":
+        return SomeRows(self, rows)
+
+    def fetch(self, rows: np.ndarray) -> Any:
         if len(rows) == 0:
             return self.no_rows
         if sp.issparse(self.no_rows):
-            places, parts = zip(*self._fetch(rows), strict=True)
-            return stacked(list(parts))[np.concatenate([np.r_[place] for place in places]).argsort()]
+            shares = self.split(rows)
+            return _in_order(self._parts(shares), shares)
         out = np.empty((len(rows), self.shape[1]), self.no_rows.dtype)
         for start in range(0, len(rows), self.rows_a_message):
             run = slice(start, start + self.rows_a_message)
-            for place, part in self._fetch(rows[run]):
-                out[run][place] = part
+            shares = self.split(rows[run])
+            for (places, _), part in zip(shares.values(), self._parts(shares), strict=True):
+                out[run][places] = part
         return out
 
-    def _fetch(self, rows: np.ndarray) -> list[tuple[Any, Any]]:
-        shares = self.split(rows)
-        parts = self.team.call(_take, {shard: (picked,) for shard, (_, picked) in shares.items()})
-        return [(place, part) for (place, _), part in zip(shares.values(), parts, strict=True)]
+    def _parts(self, shares: dict[int, tuple[Any, Picked]]) -> list[Any]:
+        return self.team.call(_take, {shard: (picked,) for shard, (_, picked) in shares.items()})
 
 
-def _checksum(X: Any) -> list[int]:
-    return [zlib.crc32(np.ascontiguousarray(part)) for part in _arrays(X)]  # type: ignore[arg-type]
+def _apply(X: Any, rows: Picked, function: bytes, threads: int) -> np.ndarray:
+    return pickle.loads(function)(_take(X, rows), threads)
 
 
-def _shard(chunks: list[Any], cuts: list[slice]) -> tuple[Any, list[int]]:
-    X = stacked([as_rows(chunk, finite=False)[cut] for chunk, cut in zip(chunks, cuts, strict=True)])
-    X = X if sp.issparse(X) else np.ascontiguousarray(X)
-    return X, _checksum(X)
+@dataclass(frozen=True)
+class SomeRows:
+    """Rows of `ClusterRows`, such as those that a fold holds out. A model predicts them where they are."""
+
+    whole: ClusterRows
+    numbers: np.ndarray
+    ndim = 2
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.numbers), self.whole.shape[1]
+
+    def map(self, function: Callable[[Any, int], np.ndarray]) -> np.ndarray:
+        from cloudpickle import dumps
+
+        team, shares, packed = self.whole.team, self.whole.split(self.numbers), dumps(function)
+        requests = {shard: (picked, packed, team.threads[shard]) for shard, (_, picked) in shares.items()}
+        return _in_order(team.call(_apply, requests), shares)
 
 
-def _checksum_of(shard: tuple[Any, list[int]]) -> list[int]:
-    return shard[1]
-
-
-def _unchanged(shard: tuple[Any, list[int]], checksum: list[int]) -> Any:
-    if shard[1] != checksum:
-        raise ValueError(
-            "A worker was lost, and its rows of X came out differently when Dask computed them again. "
-            "Store X in files, or seed whatever is random in it."
-        )
-    return shard[0]
-
-
-def _height(chunk: Any) -> int:
-    return int(chunk.shape[0])
-
-
-def spread(X: Any, *columns: Any) -> tuple[Any, ...]:
-    """X as `ClusterRows`, and then `columns`, such as the targets, with any Dask collection among them brought here."""
-    client = active_client()
-    workers = sorted(client.nthreads())
-    if not workers:
-        raise ValueError("The Dask cluster has no workers. Start some, or call client.wait_for_workers(n) before fit.")
-    # In one go, so that a shuffle behind both X and y happens once, and leaves them in step.
-    lazy = {place: column for place, column in enumerate(columns) if hasattr(column, "__dask_graph__")}
-    X, *persisted = client.persist([X, *lazy.values()])
-    here = dict(zip(lazy, client.gather(client.compute(persisted)), strict=True))
-    chunks = client.compute(chunks_of(X))
-    edges = np.cumsum([0, *client.gather(client.map(_height, chunks))])
-    if edges[-1] == 0:
-        raise ValueError("Found array with 0 samples, while a minimum of 1 is required.")
-    bounds = np.unique(np.arange(len(workers) + 1) * edges[-1] // len(workers))
-    shards = []
-    for worker, (start, end) in zip(workers, pairwise(bounds.tolist()), strict=False):
-        used = ((edges[:-1] < end) & (edges[1:] > start)).nonzero()[0]
-        cuts = [slice(max(start - edge, 0), end - edge) for edge in edges[used].tolist()]
-        shards.append(submit(client, worker, _shard, [chunks[i] for i in used], cuts))
-    first = Team(client, shards)
-    team = first.derived(_unchanged, [(checksum,) for checksum in first.call_all(_checksum_of)])
-    return ClusterRows(team, bounds), *(here.get(place, column) for place, column in enumerate(columns))
+def _in_order(parts: list[Any], shares: dict[int, tuple[Any, Picked]]) -> Any:
+    return stacked(parts)[np.concatenate([np.r_[places] for places, _ in shares.values()]).argsort()]

@@ -45,7 +45,7 @@ def survey(
 
     That is the Gram matrix of a few typical rows and of the extreme ones, which settle the centre and the arithmetic.
     """
-    variance, sample = _variance(X, weights), X[sample_of(weights.nonzero()[0])]
+    variance, sample = _variance(X, weights), X.fetch(sample_of(weights.nonzero()[0]))
     is_centred = not sp.issparse(sample) and (kernel.function == "rbf" or (kernel.function == "linear" and zero_sum))
     centre = typical_row(sample) if is_centred else None
     extremes = X.team.call(_farthest, {shard: (own, centre) for shard, own in enumerate(X.by_shard(weights > 0))})

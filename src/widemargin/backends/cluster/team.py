@@ -16,7 +16,9 @@ import numpy as np
 
 OPERATION = "widemargin_call"
 COPIED_BYTES = 1 << 18  # up to here, copying an array costs less than Dask's way of sending it uncopied
+ROLL_CALL = 0.5  # seconds without a reply, after which the scheduler is asked whether the workers are alive
 ATTEMPTS = 8
+PATIENCE = 50.0  # seconds of failing to connect to a worker that the scheduler takes to be alive
 FIRST_PAUSE = 0.05  # seconds, doubled each time, for the scheduler to learn of a death
 
 
@@ -39,7 +41,7 @@ async def _answer(worker: Any, key: str, request: bytes) -> Any:
         function, arguments = pickle.loads(request)
         call = partial(function, worker.data[key], *arguments)
         result = call() if hasattr(function, "is_brief") else await asyncio.to_thread(call)
-    except Exception as error:  # the driver raises it; the worker's log need not
+    except (MovedError, ValueError) as error:  # for the driver to raise; not worth a line in the worker's log
         result = error
     if isinstance(result, np.ndarray) and result.nbytes > COPIED_BYTES:
         return {"array": to_serialize(result)}
@@ -62,11 +64,12 @@ def _listen(dask_worker: Any) -> None:
 
 
 class Team:
-    """`members` are futures, and `addresses` say where they were last seen."""
+    """`members` are futures. `addresses` and `threads` are those of the workers on which they were last seen."""
 
     def __init__(self, client: Any, members: Sequence[Any]) -> None:
         self.client, self.members = client, list(members)
         self.addresses: list[str] = []
+        self.threads: list[int] = []
         self._persistently(lambda: None)
 
     def __len__(self) -> int:
@@ -97,7 +100,8 @@ class Team:
             raise MovedError
         addresses = [holders[member.key][0] for member in self.members]
         self.client.run(_listen, workers=list(set(addresses)))
-        self.addresses = addresses
+        threads = self.client.nthreads()
+        self.addresses, self.threads = addresses, [threads.get(address, 1) for address in addresses]
 
     def _exchange(self, requests: dict[int, bytes]) -> list[Any]:
         async def ask(member: int) -> Any:
@@ -107,11 +111,19 @@ class Team:
             return await getattr(self.client.rpc(address), OPERATION)(**message)
 
         async def ask_all() -> list[Any]:
-            return await asyncio.gather(*map(ask, requests), return_exceptions=True)
+            asking = asyncio.gather(*map(ask, requests), return_exceptions=True)
+            # Dask would go on knocking at a dead worker's door for half a minute.
+            while not (await asyncio.wait([asking], timeout=ROLL_CALL))[0]:
+                if {self.addresses[member] for member in requests} - set(await self.client.scheduler.ncores()):
+                    asking.cancel()
+                    await asyncio.gather(asking, return_exceptions=True)
+                    raise MovedError
+            return asking.result()
 
         return [_opened(reply) for reply in self.client.sync(ask_all)]
 
     def _persistently(self, action: Callable[[], Any]) -> Any:
+        started = time.monotonic()
         for attempt in range(ATTEMPTS):
             try:
                 if attempt or not self.addresses:
@@ -119,6 +131,8 @@ class Team:
                 return action()
             except (OSError, MovedError) as error:
                 failure = error
+                if attempt > 0 and isinstance(error, OSError) and time.monotonic() > started + PATIENCE:
+                    break
                 time.sleep(FIRST_PAUSE * 2**attempt)
         raise ConnectionError(
             "The Dask workers that hold the rows do not answer. If this machine can reach only the scheduler, "

@@ -77,7 +77,7 @@ class DeviceGram(Gram):
         self.is_definite, self.cost, self.diagonal_varies = host.is_definite, host.cost, host.diagonal_varies
         self.diagonal, self.sizes, self.largest_size = host.diagonal, host.sizes, host.largest_size
         if isinstance(host, LinearGram):
-            self.origin = host.origin
+            self.origin, self.has_cheap_product = host.origin, True
         through_norms = self.kernel.function == "rbf" and host.power is None
         has_offset = self.kernel.function in ("poly", "sigmoid")
         self.scale = math.sqrt(self.kernel.gamma * (2 if through_norms else 1)) if through_norms or has_offset else 1.0
@@ -95,6 +95,9 @@ class DeviceGram(Gram):
         with self.device.in_use():
             twin.host, twin.rows = self.host.against(X, threads), Points(X, self, stay=False)
         return twin
+
+    def twins(self) -> np.ndarray | None:
+        return self.host.twins()
 
     def row_sizes(self) -> np.ndarray:
         return self.host.row_sizes()
