@@ -113,7 +113,8 @@ def race_sections(races: list[Race]) -> Iterator[str]:
     yield (
         "Each ratio is the time of the fastest peer over ours, so above 1 widemargin is faster. The peers are Intel's "
         "scikit-learn-intelex in float64 and float32, scikit-learn where it might win, and for linear kernels "
-        "LIBLINEAR, which solves an easier problem. widemargin gets float64 input and its defaults. Means are geometric."
+        "LIBLINEAR, which solves an easier problem. widemargin gets float64 input and its defaults. "
+        "Means are geometric."
     )
     yield command("race", *groups)
     yield "![Fit and predict speed on each workload, relative to the fastest peer](images/performance.png)"

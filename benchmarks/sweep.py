@@ -30,12 +30,12 @@ from sklearn.exceptions import ConvergenceWarning
 OPTIMAL = "optimal"
 # No float64 solver could do better.
 ROUNDING = "warned: float64's rounding of the gradient exceeds tol"
-NO_MARGIN = "refused: no margin, as Clarabel confirms"
+NO_MARGIN = "refused or warned: no margin, as Clarabel confirms"
 OVERFLOW = "refused: past float64's range"
 # Honest, but a better solver might have finished.
 WARNED = "warned: rounding is under tol"
-INDEFINITE = "refused: no margin, with an indefinite kernel"
-UNCONFIRMED = "refused: no margin, not confirmed"
+INDEFINITE = "refused or warned: no margin, with an indefinite kernel"
+UNCONFIRMED = "refused or warned: no margin, not confirmed"
 # Faults.
 MISS, HANG, CRASH, WRONG_REFUSAL = FAULTS = "SILENT MISS", "HANG", "CRASH", "WRONG REFUSAL"
 VERDICTS = (OPTIMAL, ROUNDING, NO_MARGIN, OVERFLOW, WARNED, INDEFINITE, UNCONFIRMED, *FAULTS)
@@ -75,7 +75,7 @@ def _hull_distance(features: np.ndarray, signs: np.ndarray, limits: np.ndarray) 
     return max(found.obj_val_dual - 1e-7, 0) * size**2 if "Solved" in str(found.status) else np.nan
 
 
-def _judge_no_margin(case: Case, error: ValueError) -> str:
+def _judge_no_margin(case: Case, error: ValueError | None = None) -> str:
     """Whether some pair of classes really has no margin that float64 could resolve to `tol`."""
     model, y = case.model, np.asarray(case.y)
     weights = np.ones(len(y)) if case.weights is None else np.maximum(case.weights, 0)
@@ -97,7 +97,7 @@ def _judge_no_margin(case: Case, error: ValueError) -> str:
 
 
 def _judge_refusal(case: Case, error: ValueError) -> str:
-    if hasattr(error, "rows") or "no margin" in str(error):
+    if hasattr(error, "rows"):
         return _judge_no_margin(case, error)
     if "overflow" not in str(error):
         return WRONG_REFUSAL
@@ -127,6 +127,8 @@ def judge(seed: int, tell: Callable[[str], None] = lambda stage: None) -> Outcom
         return Outcome(CRASH, seconds, f"{stray[0].filename}:{stray[0].lineno}: {stray[0].message}")
     if refusal:
         return Outcome(_judge_refusal(case, refusal), seconds, str(refusal)[:90])
+    if seen and "no margin" in str(seen[0].message):
+        return Outcome(_judge_no_margin(case), seconds, str(seen[0].message)[:90])
     model, found = case.model, audit(case.model, case.X, case.y, case.weights)
     detail = (
         f"violation {found.violation:.2g} (claimed {np.max(model.kkt_violation_):.2g}), "
@@ -213,7 +215,7 @@ def main() -> None:
     for verdict in VERDICTS:
         found = by_verdict[verdict]
         examples = "" if verdict == OPTIMAL else " ".join(map(str, found[:12]))
-        print(f"{len(found):6,} {len(found) / len(seeds):7.2%}  {verdict:56}{examples}")
+        print(f"{len(found):6,} {len(found) / len(seeds):7.2%}  {verdict:58}{examples}")
     counts = {verdict: len(by_verdict[verdict]) for verdict in VERDICTS}
     if not args.seeds:
         record(args.json, "sweep", f"--first {args.first} --count {args.count}", counts=counts)
