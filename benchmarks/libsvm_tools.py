@@ -76,6 +76,8 @@ def reading(_):
     print("Ten features a row. Seconds and peak megabytes of the whole process.")
     run(sys.executable, "-c", WRITE_ROWS, 500, "data")
     run(*OURS, "svm-train", "data", "model")
+    run(sys.executable, "-c", WRITE_ROWS, 20_000, "data")
+    run(*OURS, "svm-predict", "data", "model", "predictions")  # compiles what large files need
     for rows in (1_000, 100_000, 300_000, 1_000_000):
         run(sys.executable, "-c", WRITE_ROWS, rows, "data")
         runs = {

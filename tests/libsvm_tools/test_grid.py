@@ -81,6 +81,7 @@ def test_resuming_keeps_earlier_points(resume, problem, ours):
         ("-log2c 0,1,1e-9", "at most 1000"),
         ("-log2c 1,5000,1000", "powers of two"),
         ("-scoring best", "roc_auc"),
+        ("-s 3 -scoring roc_auc", "needs another -s"),
         ("-resume", "train.out, line 1"),
         ("-s 1 -n 1", "infeasible"),
         ("-out train", "also an input"),

@@ -59,6 +59,13 @@ def test_unscaled_test_data_draws_a_warning(problem, ours):
     assert not ours("predict scaled scaled.model out").err
 
 
+def test_a_model_of_one_class_is_certain(ours):
+    Path("data").write_text("3 1:1\n3 1:2\n")
+    assert "only one class" in ours("train -b 1 data").err
+    ours("predict -b 1 data data.model out")
+    assert Path("out").read_text() == "labels 3\n3 1\n3 1\n"
+
+
 def test_a_class_of_one_row_survives_cross_validation(ours):
     Path("data").write_text("1 1:1\n1 1:2\n1 1:3\n2 1:9\n")
     assert ours("train -v 4 -b 1 data").out == "Cross Validation Accuracy = 75%\n"

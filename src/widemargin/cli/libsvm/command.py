@@ -3,6 +3,8 @@
 Flags such as `-w-1 5`, `-log2c -5,15,2` and a `-h` that is not help are outside what argparse and Click parse.
 """
 
+import atexit
+import gc
 import math
 import os
 import sys
@@ -12,6 +14,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+# Spares the last collection, which takes a fifth of a short run once Numba is loaded. No file is left open for it.
+atexit.register(gc.freeze)
 
 
 class UsageError(ValueError):

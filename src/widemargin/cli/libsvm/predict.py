@@ -42,7 +42,7 @@ def _predict(argv: list[str]) -> None:
     with failing_as("can't open model file", model):
         file = read_model_file(model)
     wants_chances, is_regressor = options.get("probability", False), file.svm_type in REGRESSORS
-    if wants_chances and not file.has_probabilities:
+    if wants_chances and not file.has_probabilities and len(file.label) != 1:
         raise ValueError("Model does not support probabiliy estimates: train it with -b 1")  # spelt as LIBSVM spells it
 
     with (

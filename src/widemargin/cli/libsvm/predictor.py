@@ -51,6 +51,8 @@ class Predictor:
             values, marks = self.decision_values(features)[:, 0], self.file.prob_density_marks
             normal = np.clip(marks.searchsorted(values, side="right") / len(marks), 0.001, 0.999)
             return np.where(values > 0, 1, -1), np.column_stack([normal, 1 - normal])
+        if len(self.file.label) == 1:
+            return self.predict(features), np.ones((features.shape[0], 1))
         sigmoids = Sigmoids(self.file.probA, self.file.probB)
         chances = self.model.decision_values(features, self.threads, lambda f: class_probabilities(f, sigmoids))
         return self.file.label[chances.argmax(axis=1)], chances

@@ -37,7 +37,12 @@ class Rater:
         Cs = Cs if self.options.uses_cost else [1.0] * len(Cs)
         gamma = 1.0 if self.options.kernel_type in ("linear", "precomputed") else gamma
         if new := sorted({C for C in Cs if (C, gamma) not in self.known}):
-            results = self._search(new, gamma).fit(self.X, self.y).cv_results_
+            try:
+                results = self._search(new, gamma).fit(self.X, self.y).cv_results_
+            except AttributeError as error:  # how a scorer says that the model lacks the method it needs
+                if not self.scoring:
+                    raise
+                raise ValueError(f"-scoring {self.scoring} needs another -s, or -b 1: {error}") from None
             scores = np.array([results[f"split{fold}_test_score"] for fold in range(len(self.splits))])
             if self.scoring:
                 rates = scores.mean(axis=0)
