@@ -38,7 +38,7 @@ class Task(NamedTuple):
 class Machine(NamedTuple):
     rows: np.ndarray  # the support vectors
     coefficients: np.ndarray
-    intercept: float
+    intercept: float  # for a linear kernel, of the rows as centred; `Model` has the true one
     status: Status
     kkt_violation: float
     duality_gap: float

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from widemargin.kernels.gram import EXACT
+from widemargin.kernels.gram import EXACT, Precision
 from widemargin.solver import coordinates
 from widemargin.solver.feasible import repaired
 from widemargin.solver.parking import Parking
 from widemargin.solver.problem import Problem, Start
 from widemargin.solver.proof import prove
+from widemargin.solver.rescue import Rescue
 from widemargin.solver.rounds import Rounds
 from widemargin.solver.search import Search
 
@@ -38,6 +39,7 @@ class Decomposition:
     def __init__(self, search: Search) -> None:
         self.search, self.parking = search, Parking(search)
         self.rounds = Rounds(search, self.parking)
+        self.rescue, self.is_whole = Rescue(search), False
         self.spread = 1.0  # a typical distance of a gradient from its level: the scale of all loose decisions
         search.active = search.active[:0]
 
@@ -51,6 +53,8 @@ class Decomposition:
             for count, arrivals in enumerate(stages, 1):
                 self.admit(arrivals, np.concatenate(stages[:count]) if count < len(stages) else None)
                 self.settle(LOOSE)
+                if self.is_whole:
+                    break
                 # A subset with no solution rules one out, unless the sums change with it.
                 if search.is_degenerate() and (search.problem.unreachable_box or search.problem.upper.max() == np.inf):
                     return
@@ -91,7 +95,10 @@ class Decomposition:
         if any(search.problem.sums) or arrivals is search.active:
             search.move(*repaired(search, present))
         search.survey()
-        slacks = np.abs(search.slacks(arrivals[:: 1 + len(arrivals) // 1000]))
+        self.measure_spread(arrivals)
+
+    def measure_spread(self, arrivals: np.ndarray) -> None:
+        slacks = np.abs(self.search.slacks(arrivals[:: 1 + len(arrivals) // 1000]))
         self.spread = float(np.mean(slacks, where=slacks < np.inf)) if len(slacks) else self.spread
 
     def scale(self) -> float:
@@ -115,8 +122,11 @@ class Decomposition:
             if search.precision is not EXACT and search.noise > 2 * max(self.scale(), search.gap):
                 self.sharpen()
                 continue
-            if search.gap <= goal or search.stuck or search.must_stop() or search.margin_vanished():
+            if search.gap <= goal or search.stuck or search.must_stop() or search.is_degenerate():
                 return
+            if self.rescue.is_due() and self.restart():
+                best, idle = np.inf, 0
+                continue
             best, idle = (search.gap, 0) if search.gap < 0.9 * best else (best, idle + 1)
             stalled = idle > STALLED_ROUNDS and search.gap < 100 * max(search.noise, search.rounding)
             if (stalled and (search.precision is EXACT or idle > 50 * STALLED_ROUNDS)) or not self.rounds.run(
@@ -125,15 +135,33 @@ class Decomposition:
                 self.sharpen()
                 best, idle = np.inf, 0
 
+    def restart(self) -> bool:
+        """Go on from the interior-point method's answer, on all rows, if it has one."""
+        search = self.search
+        self.rounds.resident.release()
+        if (beta := self.rescue.attempt()) is None:
+            return False
+        search.beta[:], self.is_whole = beta, True
+        search.forget_support()
+        self.parking.activate(np.arange(search.size))
+        self.use(EXACT)
+        self.meet_sums(search.active, None)
+        self.rounds.level_free_variables()
+        search.survey()
+        self.measure_spread(search.active)
+        return True
+
+    def use(self, precision: Precision) -> None:
+        search = self.search
+        search.precision, search.output_precision, search.allowance = precision, precision, 0.0
+        self.rounds = Rounds(search, self.parking)
+        self.parking.wake_afresh()
+        search.recompute_objective()
+
     def sharpen(self) -> None:
         """Go over to the next precision. After float64 there is none, and the solve is stuck."""
         search = self.search
         search.stuck = search.precision is EXACT
         if not search.stuck:
-            precisions = search.gram.precisions
-            search.precision = search.output_precision = precisions[precisions.index(search.precision) + 1]
-            search.allowance = 0.0
-            del self.rounds  # frees its block first
-            self.rounds = Rounds(search, self.parking)
-            self.parking.wake_afresh()
-            search.recompute_objective()
+            ladder = search.gram.precisions
+            self.use(ladder[ladder.index(search.precision) + 1])

@@ -59,11 +59,12 @@ class Resident:
         self.capacity = min(len(search.beta), capacity(search.settings.cache_bytes, value_bytes), 20_000)
         self.is_cheap = search.gram.cost < CHEAP
         self.stride = _odd_lines(self.capacity)
-        whole = self.stride * (self.capacity + PADDING)
-        self.matrix = (
-            scratch("block", whole, self.precision.dtype) if whole < 4e6 else aligned(whole, self.precision.dtype)
-        )
-        self.variables = np.empty(0, np.int64)
+        self.length = self.stride * (self.capacity + PADDING)
+        self.release()
+
+    def release(self) -> None:
+        """Hold nothing, and give the memory back until it is needed."""
+        self.matrix, self.variables = np.empty(0, self.precision.dtype), np.empty(0, np.int64)
 
     def _fill(self, first: int, last: int) -> None:
         """Compute rows `first` to `last` of the block, as far as its diagonal."""
@@ -84,7 +85,9 @@ class Resident:
 
     def add(self, new: np.ndarray) -> None:
         old, self.variables = len(self.variables), np.concatenate([self.variables, new])
-        count = len(self.variables)
+        count, dtype = len(self.variables), self.precision.dtype
+        if not len(self.matrix):
+            self.matrix = scratch("block", self.length, dtype) if self.length < 4e6 else aligned(self.length, dtype)
         if self.is_cheap:
             self.stride = _odd_lines(count)
             return self._fill(0, count)

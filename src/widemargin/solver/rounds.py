@@ -57,6 +57,16 @@ class Rounds:
         known = part.gradient[: len(part.beta)] if search.output_precision is search.precision else None
         return self._commit(resident.variables, part.beta, known, done)
 
+    def level_free_variables(self) -> None:
+        """Solve exactly for the free variables alone, in float64, if they fit the block."""
+        search, resident, problem = self.search, self.resident, self.search.problem
+        free = ((problem.lower < search.beta) & (search.beta < problem.upper)).nonzero()[0]
+        if 1 < len(free) <= resident.capacity:
+            resident.add(free)
+            part = subproblem(search, free, resident.matrix, resident.stride)
+            by_pivoting(search, part, search.rounding)
+            search.move(free, part.beta)
+
     def _solve(self, part: Subproblem, goal: float) -> bool:
         search = self.search
         done = by_smo(search, part, goal, smo_patience(search, len(part.beta))) or search.must_stop()

@@ -34,6 +34,7 @@ class Search:
         self.objective, self.iterations, self.stuck = 0.0, 0, False
         self.allowance = 0.0  # for the measured error in the active rows' outputs
         self.has_crawled = False  # SMO has run out of patience on a block
+        self.work = 0  # spent within blocks, in about nanoseconds; counted and not timed, so that fits repeat
         self.found = np.zeros((len(problem.sums), 4))
         self.gap, self.free, self.weight, self.largest_size, self.rounding = np.inf, 0, 0.0, 0.0, 0.0
 
@@ -65,9 +66,9 @@ class Search:
     def steps_left(self) -> float:
         return self.settings.max_iter - self.iterations
 
-    def count(self, steps: int) -> None:
+    def count(self, steps: int, work: float) -> None:
         with _COUNTING:
-            self.iterations += steps
+            self.iterations, self.work = self.iterations + steps, self.work + int(work)
 
     def must_stop(self) -> bool:
         stop_if_cancelled()

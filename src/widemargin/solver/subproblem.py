@@ -41,7 +41,7 @@ def by_smo(search: Search, part: Subproblem, goal: float, patience: int) -> bool
     while True:
         budget = int(min(patience, search.steps_left, SLICE_WORK / width))
         steps, done = run_smo(part, levels, max(search.gap, 1e-300), goal, error, budget, work, relaxation)
-        search.count(steps)
+        search.count(steps, steps * (60 + width * work.itemsize / 20))
         patience -= steps
         if done or patience <= 0 or search.must_stop():
             return done
@@ -55,7 +55,7 @@ def by_pivoting(search: Search, part: Subproblem, goal: float, counted: bool = T
             patience, SLICE_WORK / (width * (basis.status[SIZE] + 400)) + 1, search.steps_left if counted else np.inf
         )
         pivots, done = run_pivots(part, basis, goal, int(budget))
-        search.count(counted * pivots)
+        search.count(counted * pivots, pivots * width * (basis.status[SIZE] + 15) / 3)
         patience -= pivots
         if done:
             return
