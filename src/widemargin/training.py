@@ -209,7 +209,7 @@ def train(
         else:
             start = Start(formulation.seed(problem, earlier(index, task))) if earlier else None
         solution = solve(gram, problem, own, start)
-        machine = formulation.machine(task, solution)
+        machine = formulation.best_machine(gram, task, own, solution)
         reached = None if saved is None else Coefficients.of(solution.beta)
         return machine, then(gram, task, solution, machine) if then else None, reached
 

@@ -1,5 +1,6 @@
 """Checking what the caller passes. Plain arrays skip scikit-learn's converters, which outlast a small fit."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -105,7 +106,7 @@ def checked_weights(estimator: Any, X: Any, sample_weight: Any) -> np.ndarray:
         raise ValueError("Found array with 0 samples, while a minimum of 1 is required.")
     if sample_weight is None:
         return np.ones(count)
-    if np.ndim(sample_weight) == 0:
+    if isinstance(sample_weight, Real):
         sample_weight = np.full(count, sample_weight)
     weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (count,):

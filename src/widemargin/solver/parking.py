@@ -58,7 +58,7 @@ class Parking:
         """Park the active rows with more slack than `width`, if they are at least that share of them."""
         search = self.search
         slacks = search.slacks(search.active)
-        far = slacks > width
+        far = slacks > width + search.headroom
         if spared is not None:
             far[search.active.searchsorted(spared)] = False
         if np.count_nonzero(far) > least_share * len(far):
@@ -82,14 +82,15 @@ class Parking:
             return
         rows = np.concatenate(caught_up)
         slacks = search.slacks(rows)
-        near = slacks <= width + self._errors_of(rows)
+        near = slacks <= width + self._doubt(rows)
         self._open_lot(rows[~near], slacks[~near])
         if search.output_precision is not search.precision:
             search.outputs[rows[near]] = search.fresh_outputs(rows[near], search.output_precision)
         self.activate(rows[near])
 
-    def _errors_of(self, rows: np.ndarray) -> np.ndarray | float:
-        return self.errors[rows] if isinstance(self.errors, np.ndarray) else self.errors
+    def _doubt(self, rows: np.ndarray) -> np.ndarray | float:
+        """The slack up to which a row with a current output may yet matter."""
+        return self.search.headroom + (self.errors[rows] if isinstance(self.errors, np.ndarray) else self.errors)
 
     def wake_likely(self, width: float) -> None:
         """Catch up each lot from its near end, for as long as that turns up violators."""
@@ -121,16 +122,23 @@ class Parking:
         search, caught_up = self.search, []
         for lot in self.lots:
             moved, change = self._change_since(lot)
-            room = search.slacks(lot.rows) - self._errors_of(lot.rows)
+            room = search.slacks(lot.rows) - self._doubt(lot.rows)
             if len(moved):
                 room /= np.sqrt(np.abs(search.gram.diagonal[search.problem.rows[lot.rows]])) + 1e-300
-                unproven = room <= self._reach(lot, moved, change, room[len(room) // 2])
+                unproven = ~(room > self._reach(lot, moved, change, room[len(room) // 2]))
             else:
-                unproven = room <= 0
+                unproven = ~(room > 0)
             rows, lot.rows = np.sort(lot.rows[unproven]), lot.rows[~unproven]
             search.outputs[rows] += search.product(rows, moved, change, search.precision)
             caught_up.append(rows)
         self._receive(caught_up, width)
+
+    def update_support(self) -> None:
+        """Catch up the rows that have a coefficient. This spoils the lots, so it comes last."""
+        search, totals = self.search, self.search.row_totals()
+        for lot in self.lots:
+            rows = lot.rows[totals[lot.rows] != 0]
+            search.outputs[rows] += search.product(rows, *self._change_since(lot), search.precision)
 
     def wake_afresh(self) -> None:
         """Activate every row, and compute all outputs anew."""

@@ -15,6 +15,7 @@ from widemargin.solver.search import Search
 
 PROBES = 96  # rows near the margin, and as many away from it
 SAFETY = 4  # times the largest error seen
+OBJECTIVE_ERROR = 0.5  # times `tol`: the relative error bound past which the objective is recomputed in float64
 HARMLESS = 0.04  # of `tol`: an error that the gap can make room for
 
 
@@ -22,7 +23,6 @@ def _correct(search: Search, rows: np.ndarray, precision: Precision) -> np.ndarr
     """Recompute some outputs, and return by how much they change."""
     fresh = search.fresh_outputs(rows, precision)
     changes, search.outputs[rows] = fresh - search.outputs[rows], fresh
-    search.objective += float((search.row_totals()[rows] * changes).sum()) / 2
     return changes
 
 
@@ -34,7 +34,7 @@ def _error_per_size(search: Search, rows: np.ndarray, errors: np.ndarray, precis
 def _refine(search: Search, parking: Parking) -> None:
     """Measure the errors, park the rows that they cannot touch, and make the others' harmless."""
     active, precision = search.active, search.precision
-    is_near = search.slacks(active) <= 10 * search.goal
+    is_near = search.slacks(active) <= 10 * search.goal + search.headroom
     probes = np.concatenate([rows[:: 1 + len(rows) // PROBES] for rows in (active[is_near], active[~is_near])])
     error = _error_per_size(search, probes, _correct(search, probes, EXACT), precision)
     parking.errors = error * search.sizes
@@ -64,21 +64,34 @@ def _check_extremes(search: Search) -> None:
     search.survey()
 
 
+def _final_objective(search: Search, parking: Parking) -> float:
+    rows, coefficients = search.support()
+    parking.update_support()
+    linear = float((search.problem.reward * search.beta).sum())
+    objective = float((coefficients * search.outputs[rows]).sum()) / 2 - linear
+    parked = rows[~parking.is_active[rows]]
+    error = np.sqrt((((search.row_totals() * parking.errors)[parked]) ** 2).sum())
+    if error > OBJECTIVE_ERROR * search.settings.tol * abs(objective):
+        objective += float((search.row_totals()[parked] * _correct(search, parked, EXACT)).sum()) / 2
+    return objective
+
+
 def prove(search: Search, parking: Parking, settle: Callable[[], None], width: Callable[[], float]) -> None:
     """Alternate checking and `settle` until a check finds nothing to do."""
     measured = None  # the precision whose errors are known
     while True:
-        steps = search.iterations
+        before = search.iterations, len(search.active)
         parking.wake_unproven(2 * search.goal if measured is search.precision else width())
         settle()
         if measured is not search.precision:
             _refine(search, parking)
             measured = search.precision
             settle()
-        elif search.iterations == steps:
+        elif (search.iterations, len(search.active)) == before:
             if search.output_precision is not EXACT:
                 _check_extremes(search)
             if search.output_precision is EXACT or search.gap <= search.goal or search.must_stop():
+                search.objective = _final_objective(search, parking)
                 return
             _correct(search, search.active, EXACT)  # the errors were larger than they looked
             search.output_precision = EXACT

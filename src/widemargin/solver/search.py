@@ -35,15 +35,21 @@ class Search:
         self.allowance = 0.0  # for the measured error in the active rows' outputs
         self.has_crawled = False  # SMO has run out of patience on a block
         self.work = 0  # spent within blocks, in about nanoseconds; counted and not timed, so that fits repeat
+        self.depth = max(1.0, gram.cost**0.5 / 16)  # long inner products gather more rounding
         self.found = np.zeros((len(problem.sums), 4))
         self.gap, self.free, self.weight, self.largest_size, self.rounding = np.inf, 0, 0.0, 0.0, 0.0
 
     def survey(self) -> None:
         self.gap, self.free = scans.survey(self.state, self.active, self.found)
         self.weight, self.largest_size = scans.weigh(self.state, self.sizes)
-        self.rounding = ROUNDING_FACTOR * (self.weight * self.largest_size + self.largest_reward)
+        self.rounding = ROUNDING_FACTOR * (self.depth * self.weight * self.largest_size + self.largest_reward)
         if not self.rounding + self.gap < np.inf:
             raise ValueError("The fit overflows float64: scale the columns or the target, or lower C.")
+
+    @property
+    def headroom(self) -> float:
+        """The slack of the rows that set the level of a group with no free variable. They must stay active."""
+        return max(0.0, *((lowest - highest) / 2 for highest, lowest, _, _ in self.found.tolist()))
 
     @property
     def noise(self) -> float:
