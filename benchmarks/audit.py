@@ -152,7 +152,7 @@ def _violation(*sums: tuple[float, float]) -> float:
 
 
 def _classifier(model: Any, beta: np.ndarray, signs: np.ndarray, f: np.ndarray, weights: np.ndarray) -> float:
-    is_nu = hasattr(model, "nu")
+    is_nu = type(model).__name__ == "NuSVC"
     limit = signs * weights * (np.abs(beta).sum() / (model.nu * weights.sum()) if is_nu else model.C)
     lower, upper, residuals = np.minimum(limit, 0), np.maximum(limit, 0), signs - f
     groups = (signs > 0, signs < 0) if is_nu else (signs != 0,)
@@ -167,7 +167,7 @@ def _regressor(model: Any, beta: np.ndarray, residuals: np.ndarray, weights: np.
     def in_tube(tube: float) -> float:
         return _violation((max(above[0] - tube, below[0] + tube), min(above[1] - tube, below[1] + tube)))
 
-    if not hasattr(model, "nu"):
+    if type(model).__name__ == "SVR":
         return in_tube(model.epsilon)
     used = np.abs(beta).sum() / (model.nu * limit.sum())
     if abs(used - 1) > SLOP:  # the sum may fall short only if the tube has no width; each of the two sums has its tol

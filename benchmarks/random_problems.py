@@ -12,6 +12,7 @@ import widemargin
 ESTIMATORS = {"SVC": 0.32, "NuSVC": 0.16, "SVR": 0.22, "NuSVR": 0.15, "OneClassSVM": 0.15}
 KERNELS = {"rbf": 0.35, "linear": 0.25, "poly": 0.2, "laplacian": 0.1, "sigmoid": 0.1}
 SIZES = {(4, 30): 0.2, (30, 320): 0.55, (320, 600): 0.08, (700, 3000): 0.17}
+FIRST_LARGE_SEED, LARGE_SIZES = 100_000, (3000, 6000)
 SHAPES = {"plain": 0.4, "low rank": 0.1, "duplicates": 0.15, "integers": 0.1, "mostly zeros": 0.15, "outliers": 0.1}
 UNITS = {"unit": 0.5, "scaled": 0.25, "mixed units": 0.25}
 WEIGHTS = {"unweighted": 0.5, "counts": 0.15, "wide weights": 0.15, "some dropped": 0.1, "balanced": 0.1}
@@ -123,6 +124,7 @@ def draw(seed: int) -> Case:
     name, kernel, sizes, shape, units, weighting, storage = (
         _pick(rng, shares) for shares in (ESTIMATORS, KERNELS, SIZES, SHAPES, UNITS, WEIGHTS, STORAGES)
     )
+    sizes = LARGE_SIZES if seed >= FIRST_LARGE_SEED else sizes
     rows, columns = int(_power(rng, *np.log10(sizes))), int(rng.choice([1, 2, 2, 3, 5, 8, 12, 20, 50]))
     X = _points(rng, rows, columns, shape)
     y = _targets(rng, X, name)

@@ -4,6 +4,7 @@
     python benchmarks/sweep.py --first 500 --count 100  # a slice
     python benchmarks/sweep.py --seeds 17 803           # these, each with its findings
 
+Seeds from 100,000 on have 3,000 to 6,000 rows, and the others at most 3,000.
 The exit status is 1 if any fit hung, crashed, was refused wrongly, or missed the optimum without a warning.
 `random_problems.draw(seed)` gives a case to debug.
 """

@@ -20,8 +20,8 @@ KERNELS = {
 DEFINITE = ("linear", "poly", "rbf", "laplacian")
 
 SMALL = 90  # rows: solved in one float64 block
-MEDIUM = MOST_ROWS + 30  # solved by decomposition
-LARGE = 2500  # grown in stages, with parked rows
+MEDIUM = MOST_ROWS + 30  # tried as one float32 block
+LARGE = 2500  # solved by decomposition: grown in stages, with parked rows
 
 
 def make(name, **parameters):

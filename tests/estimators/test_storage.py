@@ -94,7 +94,7 @@ def test_small_fits_agree_closely_whatever_supplies_the_kernel(name, kernel):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_large_sparse_fits(kernel):
-    X, y = thinned(1700)
+    X, y = thinned(LARGE)
     model = fit_checked(SVC(**KERNELS[kernel]), sp.csr_array(X), y)
     others = sp.csr_array(np.r_[X[:9], np.eye(12)])
     assert_allclose([model.decision_function(others[[i]])[0] for i in range(21)], model.decision_function(others))

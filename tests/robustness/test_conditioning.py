@@ -58,7 +58,7 @@ def test_tiny_gamma_with_huge_c_is_the_linear_machine(rows):
     assert_allclose(model.decision_function(X), clarabel_primal(X, y, 1), atol=0.02)
 
 
-@pytest.mark.parametrize("rows", [200, 1700])
+@pytest.mark.parametrize("rows", [200, LARGE])
 @estimators
 @pytest.mark.parametrize(
     "parameters",

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oracles import LARGE, NAMES, SMALL, blobs, coefficients, data_for, fit_checked, gram, make, separable
+from oracles import LARGE, MEDIUM, NAMES, SMALL, blobs, coefficients, data_for, fit_checked, gram, make, separable
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, NuSVC, NuSVR, OneClassSVM
 
-sizes = pytest.mark.parametrize("rows", [SMALL, LARGE])
+sizes = pytest.mark.parametrize("rows", [SMALL, MEDIUM, LARGE])
 
 
 @sizes

@@ -7,11 +7,11 @@ import pytest
 import scipy.sparse as sp
 from audit import dense, kernel_matrix
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import MEDIUM, NAMES, SMALL, blobs, data_for, fit_checked, make, values
+from oracles import LARGE, MEDIUM, NAMES, SMALL, blobs, data_for, fit_checked, make, values
 
 from widemargin import SVC, SVR, NuSVC
 
-sizes = pytest.mark.parametrize("rows", [SMALL, 3 * MEDIUM])
+sizes = pytest.mark.parametrize("rows", [SMALL, LARGE])
 inputs = pytest.mark.parametrize("kind", ["dense", "sparse", "precomputed", "callable"])
 rbf = partial(kernel_matrix, "rbf", gamma=0.3)
 

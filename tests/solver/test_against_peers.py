@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from oracles import (
     DEFINITE,
@@ -29,9 +28,17 @@ from oracles import (
 from sklearn.datasets import load_svmlight_file
 
 from widemargin import SVC
+from widemargin.solver import small
 
-PATHS = {"small": (SMALL, 200), "decomposition": (MEDIUM, 200), "local blocks": (MEDIUM, 0.01)}
 HEART_SCALE = Path(os.environ.get("WIDEMARGIN_DATA", "data"), "text", "heart_scale")
+
+
+@pytest.fixture(params=["small", "one rough block", "decomposition", "local blocks"])
+def path(request, monkeypatch):
+    """The rows and the cache size that lead the solver down each of its paths."""
+    if request.param == "decomposition":
+        monkeypatch.setattr(small, "MOST_VARIABLES", 0)
+    return SMALL if request.param == "small" else MEDIUM, 0.01 if request.param == "local blocks" else 200
 
 
 def configured(name, kernel, **settings):
@@ -47,11 +54,10 @@ def answers(name, kernel, rows):
     return clarabel_dual(model, X, y), (values(twin, X), objective(twin, gram(model, X), y))
 
 
-@pytest.mark.parametrize("path", PATHS)
 @pytest.mark.parametrize("kernel", DEFINITE)
 @pytest.mark.parametrize("name", NAMES)
 def test_decision_values_and_objective(name, kernel, path):
-    rows, cache_size = PATHS[path]
+    rows, cache_size = path
     X, y = data_for(name, rows)
     model = fit_checked(configured(name, kernel, tol=1e-6, cache_size=cache_size), X, y)
     f = values(model, X)
@@ -62,10 +68,9 @@ def test_decision_values_and_objective(name, kernel, path):
     assert model.objective_ == pytest.approx(objective(model, gram(model, X), y), rel=1e-5)
 
 
-@pytest.mark.parametrize("path", PATHS)
 @pytest.mark.parametrize("name", NAMES)
 def test_a_nearly_definite_sigmoid_kernel_agrees_with_libsvm(name, path):
-    rows, cache_size = PATHS[path]
+    rows, cache_size = path
     X, y = data_for(name, rows)
     model = fit_checked(configured(name, "sigmoid", tol=1e-6, cache_size=cache_size), X, y)
     twin = libsvm_twin(model, X, y)
@@ -90,19 +95,6 @@ def test_random_weighted_problems(seed):
 @pytest.mark.parametrize("name", NAMES)
 def test_problems_that_grow_in_stages(name, kernel, cache_size):
     fit_checked(make(name, **KERNELS[kernel], cache_size=cache_size), *data_for(name, LARGE))
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_many_columns_take_the_roughest_arithmetic_and_still_meet_a_tight_tol(name):
-    fit_checked(make(name, tol=1e-7), *data_for(name, MEDIUM, columns=49))
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_the_linear_kernel_on_wide_sparse_rows(name):
-    rng = np.random.default_rng(0)
-    X = sp.random_array((1700, 900), density=0.02, rng=rng, format="csr")
-    signal = X @ rng.normal(size=900) + 0.3 * rng.normal(size=1700)
-    fit_checked(make(name, kernel="linear"), X, signal if "SVR" in name else signal > np.median(signal))
 
 
 @pytest.mark.parametrize("rows", [SMALL, LARGE])

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from oracles import DEFINITE, KERNELS, LARGE, SMALL, blobs, fit_checked, separable
+from oracles import DEFINITE, KERNELS, LARGE, MEDIUM, SMALL, blobs, fit_checked, separable
 from scipy.optimize import linprog
 from sklearn.datasets import load_iris
 
@@ -27,7 +27,7 @@ def refusal(model, X, y, weights=None):
     return caught.value
 
 
-@pytest.mark.parametrize("rows", [SMALL, LARGE])
+@pytest.mark.parametrize("rows", [SMALL, MEDIUM, LARGE])
 @pytest.mark.parametrize("kernel", DEFINITE)
 def test_separable_classes_have_no_slack(kernel, rows):
     X, y = separable(rows)
@@ -35,7 +35,7 @@ def test_separable_classes_have_no_slack(kernel, rows):
     assert ((2 * y - 1) * model.decision_function(X)).min() >= 1 - model.tol
 
 
-@pytest.mark.parametrize("rows", [SMALL, LARGE])
+@pytest.mark.parametrize("rows", [SMALL, MEDIUM, LARGE])
 def test_a_very_thin_margin_is_still_found(rows):
     X, y = separable(rows, columns=2)
     X[:4] = [[-1e-4, -9], [1e-4, -9], [-1e-4, 9], [1e-4, 9]]
@@ -49,14 +49,14 @@ def test_the_named_rows_cannot_be_separated_by_themselves(rows):
     assert not can_be_separated(X[named], y[named])
 
 
-@pytest.mark.parametrize("rows", [SMALL, LARGE])
+@pytest.mark.parametrize("rows", [SMALL, MEDIUM, LARGE])
 def test_one_stray_row_is_named_by_the_callers_number(rows):
     X, y = separable(rows)
     X[71] = X[y != y[71]].mean(axis=0)
     assert 71 in refusal(SVC(C=np.inf, kernel="linear"), X, y, 1.0 * (np.arange(rows) >= 10)).rows
 
 
-@pytest.mark.parametrize("rows", [SMALL, LARGE])
+@pytest.mark.parametrize("rows", [SMALL, MEDIUM, LARGE])
 @pytest.mark.parametrize("kernel", DEFINITE)
 def test_no_kernel_separates_a_row_from_its_copy(kernel, rows):
     X, y = separable(rows)
@@ -74,7 +74,7 @@ def test_the_overlapping_pair_of_several_classes_is_named():
     assert pickle.loads(pickle.dumps(error)).rows == error.rows
 
 
-@pytest.mark.parametrize("rows", [SMALL, LARGE])
+@pytest.mark.parametrize("rows", [SMALL, MEDIUM, LARGE])
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_a_hard_tube_holds_every_target(kernel, rows):
     X, _ = blobs(rows)
@@ -83,7 +83,7 @@ def test_a_hard_tube_holds_every_target(kernel, rows):
     assert np.abs(model.predict(X) - y).max() <= 0.1 + model.tol
 
 
-@pytest.mark.parametrize("rows", [SMALL, LARGE])
+@pytest.mark.parametrize("rows", [SMALL, MEDIUM, LARGE])
 def test_a_tube_that_no_line_fits(rows):
     X, _ = blobs(rows)
     y = np.sin(3 * X[:, 0])

@@ -1,17 +1,17 @@
-"""The textbook's statements about the margin, the dual, KKT and slack, each on a small and a large fit."""
+"""The textbook's statements about the margin, the dual, KKT and slack, each on fits of three sizes."""
 
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oracles import LARGE, SMALL, blobs, clarabel_primal, coefficients, data_for, gram, make, separable, values
+from oracles import LARGE, MEDIUM, SMALL, blobs, clarabel_primal, coefficients, data_for, gram, make, separable, values
 from scipy.spatial import ConvexHull
 
 from widemargin import SVC
 
 TOL = 1e-6
-SIZES = (SMALL, LARGE)
+SIZES = (SMALL, MEDIUM, LARGE)
 
 
 @pytest.fixture(scope="module", params=[(rows, kernel) for rows in SIZES for kernel in ("linear", "rbf")], ids=str)
@@ -119,8 +119,5 @@ def test_nu_lies_between_the_shares_of_errors_and_of_support_vectors(name, rows,
     X, y = data_for(name, rows)
     model = make(name, nu=nu, gamma=0.3).fit(X, y)
     f = values(model, X)
-    if name == "NuSVR":
-        excess = np.abs(y - f) - model.epsilon_
-    else:
-        excess = 1 - (2 * y - 1) * f if name == "NuSVC" else -f
-    assert np.mean(excess > model.tol) <= nu <= len(model.support_) / rows
+    excess = {"NuSVC": 1 - (2 * y - 1) * f, "NuSVR": np.abs(y - f) - getattr(model, "epsilon_", 0), "OneClassSVM": -f}
+    assert np.mean(excess[name] > model.tol) <= nu <= len(model.support_) / rows

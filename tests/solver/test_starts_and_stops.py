@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from audit import audit
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import LARGE, NAMES, SMALL, assert_optimal, blobs, data_for, fit_checked, make, separable, values
+from oracles import LARGE, MEDIUM, NAMES, SMALL, assert_optimal, blobs, data_for, fit_checked, make, separable, values
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC
 
-sizes = pytest.mark.parametrize("rows", [SMALL, LARGE])
+sizes = pytest.mark.parametrize("rows", [SMALL, MEDIUM, LARGE])
 estimators = pytest.mark.parametrize("name", NAMES)
 
 
