@@ -4,8 +4,9 @@ import copy
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,9 @@ from widemargin.solver import Settings
 from widemargin.training import TrainingSet, side_by_side
 from widemargin.tuning.folds import Fold
 from widemargin.tuning.grids import Point
+from widemargin.tuning.stored import StoredGram, is_worth_storing
+
+LEAST_SHARERS = 4  # fits that repay storing their kernel values
 
 
 @dataclass
@@ -29,28 +33,30 @@ class Evaluator:
 
     def __call__(self, points: list[Point]) -> dict[Point, np.ndarray]:
         """Each point's score on each fold; NaN where C is infinite and there is no solution."""
-        if not points:
-            return {}
-        paths = defaultdict(list)
-        for point in sorted(points, key=lambda point: (-point.gamma, point.C)):  # the slow ones first
-            paths[point.gamma, point.epsilon].append(point)
-        sets = {gamma: self.data_at(gamma) for gamma in {point.gamma for point in points}}
-        plan = [(path, number) for path in paths.values() for number in range(len(self.folds))]
         if self.bar is not None:
             self.bar.total += len(points) * len(self.folds)
-        jobs = [
-            partial(
-                _follow,
-                sets[path[0].gamma],
-                self.folds[number],
-                {point: self.settings_at(point) for point in path},
-                self.score,
-            )
-            for path, number in plan
-        ]
-        data, cache_bytes = sets[points[0].gamma], self.settings_at(points[0]).cache_bytes
+        points = sorted(points, key=lambda point: (-point.gamma, point.C))  # the slow paths first
+        scores, together = {}, []
+        for gamma, group in groupby(points, lambda point: point.gamma):
+            data, own = self.data_at(gamma), list(group)
+            fits = len(own) * len(self.folds)
+            if fits >= LEAST_SHARERS and is_worth_storing(data, self.settings_at(own[0]).cache_bytes):
+                scores |= self._run(own, replace(data, gram=StoredGram(data.gram)))  # one matrix at a time
+            else:
+                together += own
+        return scores | self._run(together) if together else scores
+
+    def _run(self, points: list[Point], stored: TrainingSet | None = None) -> dict[Point, np.ndarray]:
+        paths: dict[tuple[float, float], dict[Point, Settings]] = defaultdict(dict)
+        for point in points:
+            paths[point.gamma, point.epsilon][point] = settings = self.settings_at(point)
+        jobs, plan = [], []
+        for (gamma, _), path in paths.items():
+            data = stored or self.data_at(gamma)
+            jobs += [partial(_follow, data, fold, path, self.score) for fold in self.folds]
+            plan += [(path, number) for number in range(len(self.folds))]
         done = None if self.bar is None else lambda _, outcome: self.bar.update(len(outcome))
-        outcomes = side_by_side(jobs, data.gram, len(data.kept), cache_bytes, done)
+        outcomes = side_by_side(jobs, data.gram, len(data.kept), settings.cache_bytes, done)
         scores = {point: np.empty(len(self.folds)) for point in points}
         for (path, number), outcome in zip(plan, outcomes, strict=True):
             for point, (score, finished) in zip(path, outcome, strict=True):
