@@ -142,8 +142,9 @@ def _search(examples: Examples, settings: Settings) -> Fit:
     parameters |= {name: [value] for name, value in fixed.items() if value is not None}
     parameters |= {"cv": _folds(examples, settings, settings.seed), "max_rows": settings.tune_rows}
     parameters |= {"random_state": settings.seed, "verbose": sys.stderr.isatty()}
-    if examples.task == "regression":  # R squared is undefined on a fold of one row
-        search = widemargin.SVRCV(scoring="neg_mean_squared_error", **parameters)
+    if examples.task == "regression":
+        is_small = min(len(examples.y), settings.tune_rows) < 20 * settings.folds  # R squared is erratic on few rows
+        search = widemargin.SVRCV(scoring="neg_mean_squared_error" if is_small else None, **parameters)
     else:
         search = widemargin.SVCCV(scoring="balanced_accuracy" if settings.balanced else None, **parameters)
     model = _fit(search, examples, settings)
