@@ -1,14 +1,12 @@
 """`block` and `product` for rows that stay on the workers."""
 
-import threading
 import time
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from widemargin.backends.cluster import shard
-from widemargin.backends.cluster.chunks import stacked
+from widemargin.backends.cluster.held import Held
 from widemargin.backends.cluster.rows import ClusterRows
 from widemargin.kernels.gram import EXACT, Gram, Precision
 from widemargin.kernels.linear import LinearGram
@@ -17,30 +15,6 @@ from widemargin.kernels.tiled import TiledGram
 THREAD_RATE = 1e11  # multiply-adds a second, about what one core's tiles reach
 STRIP_ROWS = 64
 MESSAGE_WORK = 2e11  # multiply-adds for each thread in one request, so that an interrupted fit soon frees the workers
-
-
-class Held(threading.local):
-    """The rows of a thread's latest block, which the next product and the next block mostly need again."""
-
-    def __init__(self, X: ClusterRows) -> None:
-        self.X, self.numbers, self.rows = X, np.empty(0, np.int64), X.no_rows
-
-    def take(self, numbers: np.ndarray) -> Any:
-        """Some rows of X, of which only those not held are fetched."""
-        places = self.numbers.searchsorted(numbers).clip(max=len(self.numbers) - 1)
-        absent = self.numbers[places] != numbers if len(self.numbers) else np.ones(len(numbers), bool)
-        if absent.all():
-            return self.X.fetch(numbers)
-        if sp.issparse(self.rows):
-            places[absent] = len(self.numbers) + np.arange(np.count_nonzero(absent))
-            return stacked([self.rows, self.X.fetch(numbers[absent])])[places]
-        rows = self.rows.take(places, axis=0)
-        rows[absent] = self.X.fetch(numbers[absent])
-        return rows
-
-    def replace(self, numbers: np.ndarray) -> None:
-        """Hold these rows, whose numbers ascend, in place of the others."""
-        self.rows, self.numbers = self.take(numbers), numbers
 
 
 class ClusterGram(Gram):
@@ -66,11 +40,13 @@ class ClusterGram(Gram):
         return time.perf_counter() - start
 
     def block(self, rows: np.ndarray, cols: np.ndarray, out: np.ndarray, precision: Precision = EXACT) -> None:
-        if len(rows) <= STRIP_ROWS and len(cols) > len(self.held.numbers) + STRIP_ROWS:
+        if len(rows) > STRIP_ROWS:
+            self.held.allow_for(max(len(rows), len(cols)))
+        elif self.held.lacks(cols) > STRIP_ROWS + len(cols) // 8:
             return self._strip(rows, cols, out, precision)
-        self.held.replace(np.union1d(rows, cols))
-        gram, places = self.pattern.against(self.held.rows, self.threads), self.held.numbers.searchsorted
-        shard.between(gram, gram, self.threads).block(places(rows), places(cols), out, precision)
+        held, places = self.held.hold(np.concatenate([rows, cols]))
+        gram = self.pattern.against(held, self.threads)
+        shard.between(gram, gram, self.threads).block(places[: len(rows)], places[len(rows) :], out, precision)
 
     def _strip(self, rows: np.ndarray, cols: np.ndarray, out: np.ndarray, precision: Precision) -> None:
         """A few rows against many columns, whose own rows had better stay where they are."""
@@ -83,9 +59,10 @@ class ClusterGram(Gram):
         out = np.zeros((len(rows), *weights.shape[1:]))
         if len(rows) == 0 or len(cols) == 0:
             return out
+        self.held.allow_for(len(cols))
         if isinstance(self.pattern, LinearGram) and weights.ndim == 1:
             self._through_w(rows, cols, weights, out)
-        elif len(cols) <= len(rows) or len(cols) <= len(self.held.numbers):
+        elif len(cols) <= len(rows):
             self._send_cols(rows, cols, weights, precision, out)
         else:
             self._send_rows(rows, cols, weights, precision, out)
