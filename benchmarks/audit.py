@@ -102,15 +102,18 @@ class Space:
         if self.kernel == "linear":  # through w, so that tall data takes one pass
             A, B = (self.X[part].astype(np.longdouble) - self.origin for part in (rows, cols))
             return A @ (beta @ B), EPSILON * float((np.abs(A) @ (np.abs(beta) @ np.abs(B))).max())
+        firsts = places = np.arange(len(rows))
+        if self.kernel != "precomputed":  # equal rows have equal sums
+            _, firsts, places = np.unique(self.X[rows], axis=0, return_index=True, return_inverse=True)
         sums, rounding = [], 0.0
-        for chunk in _chunks(rows):
+        for chunk in _chunks(rows[firsts]):
             values = self.values(chunk, cols)
             error = EPSILON * float((self.magnitudes(chunk, cols, values) @ np.abs(beta)).max())
             if error > accuracy:
                 values = self.values(chunk, cols, np.longdouble)
             sums.append(values @ beta)
             rounding = max(rounding, error)
-        return np.concatenate(sums, dtype=np.longdouble), rounding
+        return np.concatenate(sums, dtype=np.longdouble)[places], rounding
 
 
 def final_weights(model: Any, y: Any, weights: np.ndarray) -> np.ndarray:

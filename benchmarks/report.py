@@ -125,7 +125,8 @@ def race_sections(races: list[Race]) -> Iterator[str]:
         "are ours / the fastest peer's. KKT is our largest violation, recomputed independently in float64."
     )
     header = "Workload | Rows x columns | Fit | Fastest peer | Ratio | Predict | Peak MB | Score | KKT"
-    yield table(header, (race_row(race) for race in races if race.ours["group"] != "untuned"))
+    if tuned := [race for race in races if race.ours["group"] != "untuned"]:
+        yield table(header, map(race_row, tuned))
     if "untuned" in groups:
         yield "### Untuned workloads"
         yield "The solver was developed against the workloads above. These were held out."
