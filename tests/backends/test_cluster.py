@@ -185,9 +185,10 @@ def test_joblib_sends_a_grid_search_to_the_workers(data):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_driver_never_gathers_X(classes):
-    rows, columns = 20_000, 1000
+    rows, columns = 60_000, 300
     y = np.arange(rows) % classes
-    X = da.random.default_rng(0).normal(size=(rows, columns), chunks=(5000, -1)) + chunked(3.0 * y)[:, None]
+    noise = da.random.default_rng(0).normal(size=(rows, columns), chunks=(15_000, -1))
+    X = noise + da.from_array(3.0 * y, chunks=15_000)[:, None]
     SVC().fit(X[:3000], y[:3000]).predict(X[:3000])  # so that loading compiled code is not counted
     tracemalloc.start()
     try:
@@ -197,6 +198,13 @@ def test_the_driver_never_gathers_X(classes):
         tracemalloc.stop()
     assert accuracy == 1
     assert peak < X.nbytes / 3
+
+
+def test_a_flat_block_leaves_its_columns_on_the_workers(data):
+    arguments = data.labels, np.ones(len(data.X)), Kernel(), Formulation("one_class")
+    gram, everything = training.prepare(cluster.spread(chunked(data.X)), *arguments).gram, np.arange(len(data.X))
+    gram.block(everything[:200], everything, np.empty((200, len(everything))))
+    assert gram.held.lacks(everything) >= len(everything) - 200
 
 
 def test_workers_keep_nothing_after_a_fit(client, data):

@@ -13,7 +13,7 @@ from widemargin.kernels.linear import LinearGram
 from widemargin.kernels.tiled import TiledGram
 
 THREAD_RATE = 1e11  # multiply-adds a second, about what one core's tiles reach
-STRIP_ROWS = 64
+STRAGGLERS = 1 / 8  # of a flat block's columns, whose rows are fetched so that the driver can compute it
 MESSAGE_WORK = 2e11  # multiply-adds for each thread in one request, so that an interrupted fit soon frees the workers
 
 
@@ -40,10 +40,9 @@ class ClusterGram(Gram):
         return time.perf_counter() - start
 
     def block(self, rows: np.ndarray, cols: np.ndarray, out: np.ndarray, precision: Precision = EXACT) -> None:
-        if len(rows) > STRIP_ROWS:
-            self.held.allow_for(max(len(rows), len(cols)))
-        elif self.held.lacks(cols) > STRIP_ROWS + len(cols) // 8:
+        if self.held.lacks(cols) > len(rows) + STRAGGLERS * len(cols):
             return self._strip(rows, cols, out, precision)
+        self.held.allow_for(max(len(rows), len(cols)))
         held, places = self.held.hold(np.concatenate([rows, cols]))
         gram = self.pattern.against(held, self.threads)
         shard.between(gram, gram, self.threads).block(places[: len(rows)], places[len(rows) :], out, precision)
