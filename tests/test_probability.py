@@ -14,7 +14,8 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import log_loss
 
 from widemargin import SVC, NuSVC
-from widemargin.probability import LEAST_SLOPE, Sigmoids, _logistic_fit, class_probabilities
+from widemargin.probability import Sigmoids, class_probabilities
+from widemargin.probability.calibration import LEAST_SLOPE, _logistic_fit
 
 
 def blobs(rows, classes=2, distance=2.0, seed=0, columns=4):

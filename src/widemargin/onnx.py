@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from widemargin.model import Model
-from widemargin.probability import COUPLING_TOL, LEAST_CHANCE, LEAST_SWEEPS
+from widemargin.probability.coupling import COUPLING_TOL, LEAST_CHANCE, LEAST_SWEEPS
 from widemargin.tuning import SVCCV, SVRCV
 
 try:

@@ -40,9 +40,13 @@ def test_the_search_walks_to_a_peak_outside_the_coarse_grid():
 
 def test_the_search_ends_on_an_endless_slope_and_stays_central_on_a_plain():
     best, tried = explored(lambda C, gamma: C - gamma)
-    assert best == [grids.C_SPAN.most, grids.WIDTH_SPAN.least] or tried > 15 + 2 * grids.MOST_STRIDES
-    assert tried < 70
+    assert best == [grids.C_SPAN.most, grids.WIDTH_SPAN.least]
+    assert tried < 50
     assert explored(lambda C, gamma: 1)[0] == [0, 0]
+
+
+def test_vanishing_gains_do_not_lead_to_a_huge_C():
+    assert explored(lambda C, gamma: -(8.0**-C) - gamma**2)[0] == [7, 0]
 
 
 def test_fine_structure_is_found_in_any_units():

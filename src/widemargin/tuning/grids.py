@@ -18,6 +18,7 @@ from widemargin.training import TrainingSet
 
 MOST_STRIDES = 8
 WORTHWHILE = 0.25  # the gain that earns another stride, in standard errors of the best score
+NEGLIGIBLE = 1e-3  # a gain that does not, as a share of the best score's lead over a poor one; for data with no noise
 SAMPLE = 256
 
 # Steps in C, gamma and epsilon. Good scores lie along a ridge on which C rises as gamma falls.
@@ -136,6 +137,8 @@ def in_order(points: Iterable[Point], axes: list[Axis]) -> list[Point]:
 def explore(axes: list[Axis], evaluate: Callable[[list[Point]], dict[Point, np.ndarray]]) -> dict[Point, np.ndarray]:
     """The score on each fold of every point tried."""
     scores = evaluate([Point(*values) for values in product(*(each.values for each in axes))])
+    means = [mean for each in scores.values() if math.isfinite(mean := each.mean())]
+    poor = np.quantile(means, 0.25) if means else math.nan
 
     def look_around(step: int) -> bool:
         """Try the best point's neighbours. Returns whether one of them is clearly better."""
@@ -147,7 +150,8 @@ def explore(axes: list[Axis], evaluate: Callable[[list[Point]], dict[Point, np.n
         )
         scores.update(evaluate([point for point in dict.fromkeys(near) if point not in scores]))
         before, after = scores[best], scores[best_of(scores, axes)]
-        return bool(after.mean() - before.mean() > WORTHWHILE * after.std() / math.sqrt(len(after)))
+        least = max(WORTHWHILE * after.std() / math.sqrt(len(after)), NEGLIGIBLE * (after.mean() - poor))
+        return bool(after.mean() - before.mean() > least)
 
     for _ in range(MOST_STRIDES):
         if not look_around(2):
