@@ -15,7 +15,7 @@ from unittest import mock
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, wait
-from measuring import parser_for
+from measuring import parser_for, record
 from workloads import chosen
 
 import widemargin
@@ -117,6 +117,7 @@ def main() -> None:
             model = getattr(widemargin, work.estimator)(**work.params, n_jobs=WORKERS)
             model.fit(X[:8000], y[:8000]).fit(on_workers(client, X[:8000]), y[:8000])
             costs = compare(client, name, model, X, y)
+            record(options.json, "cluster", name, rows=len(X), **costs)
             if options.project and "products" in costs:
                 project(compare(client, name, model, X[: len(X) // 4], y[: len(X) // 4]), costs, len(X))
 

@@ -7,11 +7,12 @@ One model must then predict the same labels, and the same float64 decision value
 """
 
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from audit import audit, own_values
-from measuring import parser_for
+from measuring import parser_for, record
 from sklearn.base import clone
 from workloads import chosen
 
@@ -26,7 +27,7 @@ def timed(call: Any, *arguments: Any) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def agree(name: str, cpu: Any, device: str, X: np.ndarray, y: np.ndarray) -> bool:
+def agree(name: str, cpu: Any, device: str, X: np.ndarray, y: np.ndarray, log: Path | None) -> bool:
     gpu, few, rows = clone(cpu).set_params(device=device), (X[:AUDITED_ROWS], y[:AUDITED_ROWS]), X[:PREDICTED_ROWS]
     for model in gpu, cpu:  # compile, and wake the GPU
         model.fit(*few).predict(few[0])
@@ -41,6 +42,7 @@ def agree(name: str, cpu: Any, device: str, X: np.ndarray, y: np.ndarray) -> boo
     for what, (on_cpu, on_gpu) in ("fit", fits), (f"predict {len(rows):,} rows", predictions):
         print(f"  {what}: {on_cpu:.2f} s on the CPU, {on_gpu:.2f} s on {device}, {on_cpu / on_gpu:.1f}x")
     print("  " + ", ".join(f"{check} {'ok' if passed else 'FAILED'}" for check, passed in checks.items()), flush=True)
+    record(log, "gpu", name, rows=len(X), fits=fits, predictions=predictions, agree=all(checks.values()))
     return all(checks.values())
 
 
@@ -52,7 +54,8 @@ def main() -> None:
     options, verdicts = parser.parse_args(), []
     for name, work in chosen(options.workloads).items():
         X, y = (part[: options.rows] for part in work.load(options.data))
-        verdicts.append(agree(name, getattr(widemargin, work.estimator)(**work.params), options.device, X, y))
+        model = getattr(widemargin, work.estimator)(**work.params)
+        verdicts.append(agree(name, model, options.device, X, y, options.json))
     raise SystemExit(not all(verdicts))
 
 

@@ -70,7 +70,8 @@ class Checkpoint:
     """`data` maps the names of the inputs to their digests, and `settings` those of the parameters to their values."""
 
     def __init__(self, path: str | os.PathLike[str], data: dict[str, str], settings: dict[str, Any]) -> None:
-        self.path, self.identity = Path(path), {"format": FORMAT, "data": data, "settings": settings}
+        self.path = Path(path)
+        self.identity: dict[str, Any] = {"format": FORMAT, "data": data, "settings": settings}
         self.saved = self._read() if self.path.exists() and self.path.stat().st_size else {}
         self._latest: dict[int, Coefficients | np.ndarray] = dict(self.saved)
         self._lock, self._due, self._is_behind = threading.Lock(), 0.0, False

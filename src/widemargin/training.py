@@ -60,7 +60,7 @@ class TrainingSet:
             both = rows if self.classes == 2 else np.concatenate([members[positive], members[negative]])
             return Task(both, np.where(self.targets[both] == positive, 1.0, -1.0), self.weights[both])
 
-        return [lambda pair=pair: task(*pair) for pair in multiclass.pairs(self.classes)]  # type: ignore[misc]
+        return [partial(task, *pair) for pair in multiclass.pairs(self.classes)]
 
 
 class Trained(NamedTuple):
@@ -204,10 +204,9 @@ def train(
             now, share = time.monotonic(), min(1, abreast / (len(tasks) - index))
             own = replace(own, deadline=now + (settings.deadline - now) * share)
         problem = formulation.problem(gram, task)
+        start = Start(formulation.seed(problem, earlier(index, task))) if earlier else None
         if saved and index in saved and len(saved[index].places):
             start = Start(saved[index].beta(len(problem.reward)))
-        else:
-            start = Start(formulation.seed(problem, earlier(index, task))) if earlier else None
         solution = solve(gram, problem, own, start)
         machine = formulation.best_machine(gram, task, own, solution)
         reached = None if saved is None else Coefficients.of(solution.beta)

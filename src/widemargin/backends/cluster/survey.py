@@ -28,7 +28,7 @@ def _moments(X: Any, weights: np.ndarray) -> tuple[float, float, float]:
 def _farthest(X: Any, kept: np.ndarray, centre: np.ndarray | None) -> Any:
     """Of the kept rows, the one farthest from the centre, if there is any."""
     lengths = TiledGram(Kernel("linear"), X[:1], centre=centre).against(X, 1).row_sizes()
-    return X[np.where(kept, lengths, -1).argmax(keepdims=True)] if kept.any() else X[:0]
+    return X[[np.where(kept, lengths, -1).argmax()]] if kept.any() else X[:0]
 
 
 def _variance(X: ClusterRows, weights: np.ndarray) -> float:

@@ -7,6 +7,7 @@ laplacian, and the RBF of far-flung rows) add up differences instead, a few colu
 """
 
 import math
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -69,11 +70,12 @@ class Points:
 class DeviceGram(Gram):
     """The matrix of `host`, whose rows are dense. The host measures the rows; the device computes the values."""
 
-    is_thread_safe = is_sparse = False
+    is_sparse = False
     call_cost = CALL_COST
 
     def __init__(self, host: TiledGram, device: Device) -> None:
         self.host, self.device, self.kernel, self.threads = host, device, host.kernel, host.threads
+        self.turn = threading.Lock()  # threads solve side by side, but only one at a time has tiles on the device
         self.is_definite, self.cost, self.diagonal_varies = host.is_definite, host.cost, host.diagonal_varies
         self.diagonal, self.sizes, self.largest_size = host.diagonal, host.sizes, host.largest_size
         if isinstance(host, LinearGram):
@@ -92,7 +94,7 @@ class DeviceGram(Gram):
     def against(self, X: np.ndarray, threads: int) -> "DeviceGram":
         """The matrix with the rows of X, and with our rows as its columns."""
         twin: Any = self.with_threads(threads)
-        with self.device.in_use():
+        with self.turn, self.device.in_use():
             twin.host, twin.rows = self.host.against(X, threads), Points(X, self, stay=False)
         return twin
 
@@ -138,7 +140,7 @@ class DeviceGram(Gram):
 
     def block(self, rows: np.ndarray, cols: np.ndarray, out: np.ndarray, precision: Precision = EXACT) -> None:
         dtype, width = self._dtype(precision), min(len(cols), self.tile_values, self.most_rows)
-        with self.device.in_use():
+        with self.turn, self.device.in_use():
             for part in self._runs(len(cols), width):
                 right = self._right(cols[part], dtype)
                 for run in self._runs(len(rows), self.tile_values // width):
@@ -147,7 +149,7 @@ class DeviceGram(Gram):
     def product(self, rows: np.ndarray, cols: np.ndarray, weights: Any, precision: Precision = EXACT) -> np.ndarray:
         out = np.zeros((len(rows), *weights.shape[1:]))
         if len(rows) and len(cols):
-            with self.device.in_use():
+            with self.turn, self.device.in_use():
                 if self.kernel.function == "linear" and weights.ndim == 1:
                     self._through_w(rows, cols, weights, out)
                 else:
