@@ -14,7 +14,7 @@ from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 Record = dict[str, Any]
 
@@ -248,7 +248,9 @@ def chart(races: list[Race]) -> Figure:
         axes.bar_label(bars, [f"{ratio:.1f}x" for ratio in ratios], padding=3, fontsize=8)
         axes.axvline(1, color="black", linewidth=0.8)
         axes.set(xscale="log", title=measure.capitalize(), xlabel="times the fastest peer's speed")
-        axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
+        axes.xaxis.set(
+            major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter()
+        )
         axes.tick_params(labelsize=8)
         axes.spines[["top", "right"]].set_visible(False)
     ratios = [1, *(race.ratio(measure) for race in races for measure in ("fit", "predict"))]
