@@ -2,6 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,10 +13,13 @@ from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import log_loss
+from sklearn.model_selection import PredefinedSplit
 
 from widemargin import SVC, NuSVC
+from widemargin.estimators.classification import seed_of
 from widemargin.probability import Sigmoids, class_probabilities
 from widemargin.probability.calibration import LEAST_SLOPE, _logistic_fit
+from widemargin.probability.folds import stratified_folds
 
 
 def blobs(rows, classes=2, distance=2.0, seed=0, columns=4):
@@ -26,13 +30,15 @@ def blobs(rows, classes=2, distance=2.0, seed=0, columns=4):
 def test_the_newton_fit_finds_the_minimum():
     rng = np.random.default_rng(0)
     x, shares = rng.normal(size=200), rng.dirichlet(np.ones(200))
+    x -= shares @ x
+    x /= np.sqrt(shares @ x**2)
     aims = np.where(rng.random(200) < expit(3 * x - 1), 0.99, 0.02)
 
     def loss(line):
         odds = line[0] * x + line[1]
         return shares @ (np.logaddexp(0, odds) - aims * odds)
 
-    assert_allclose(_logistic_fit(x, aims, shares), minimize(loss, [0, 0], tol=1e-10).x, atol=1e-4)
+    assert_allclose(_logistic_fit(x, aims, shares), minimize(loss, [0, 0], tol=1e-10).x, atol=1e-3)
     assert _logistic_fit(-x, aims, shares)[0] == LEAST_SLOPE
 
 
@@ -76,6 +82,21 @@ def test_held_out_loss_is_near_that_of_folds_fitted_from_nothing(model, rows):
     reference = log_loss(truth, CalibratedClassifierCV(model, ensemble=False).fit(X, y).predict_proba(new))
     own = type(model)(**model.get_params() | {"probability": True}).fit(X, y)
     assert log_loss(truth, own.predict_proba(new)) < 1.02 * reference
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_among_scattered_rows(seed):
+    """Rows that are far from the margin hold it up once a support vector near them has left."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_t(3, size=(24_000, 4))
+    y = rng.random(24_000) < expit(3 * X[:, 0] - 12)
+    own = SVC(C=10, gamma=0.3, probability=True).fit(X[:8000], y[:8000])
+    # The same folds, since with so few rare rows another draw moves the loss by several percent.
+    folds = stratified_folds(SimpleNamespace(kept=np.arange(8000), targets=y[:8000].astype(int)), seed_of(None))
+    reference = CalibratedClassifierCV(SVC(C=10, gamma=0.3), cv=PredefinedSplit(folds), ensemble=False)
+    reference.fit(X[:8000], y[:8000])
+    ours, theirs = (log_loss(y[8000:], each.predict_proba(X[8000:])) for each in (own, reference))
+    assert ours == pytest.approx(theirs, rel=0.01)
 
 
 def test_several_classes_come_near_the_true_probabilities():

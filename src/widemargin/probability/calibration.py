@@ -94,18 +94,21 @@ def _log_loss(x: np.ndarray, aims: np.ndarray, shares: np.ndarray, slope: float,
 @jit
 def _logistic_fit(x: np.ndarray, aims: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
     """Newton's method on the log odds `slope * x + level`, for an x of mean 0 and deviation 1."""
-    mean = 0.0
+    mean = covariance = 0.0
     for i in range(len(x)):
-        mean += shares[i] * aims[i]
-    slope, level = LEAST_SLOPE, math.log(mean / (1 - mean))
+        mean, covariance = mean + shares[i] * aims[i], covariance + shares[i] * aims[i] * x[i]
+    level = math.log(mean / (1 - mean))
+    if covariance <= 0:  # the loss is convex, so no steeper slope is better
+        return LEAST_SLOPE, level
+    # Linear discriminant analysis gives a start, which is too steep only for classes that hardly overlap.
+    explained = covariance**2 / (mean * (1 - mean))
+    slope = min(covariance / (mean * (1 - mean)) / max(1 - explained, 1e-3), 5.0)
     loss, by_slope, by_level, xx, x1, ones = _log_loss(x, aims, shares, slope, level)
-    if by_slope >= 0:  # the loss is convex, so no steeper slope is better
-        return slope, level
     for _ in range(100):
         determinant = xx * ones - x1 * x1
         turn, shift = (x1 * by_level - ones * by_slope) / determinant, (x1 * by_slope - xx * by_level) / determinant
         gain, step = -(turn * by_slope + shift * by_level), 1.0
-        if not gain > 1e-12 * loss:
+        if not gain > 1e-9 * loss:
             break
         found = _log_loss(x, aims, shares, slope + turn, level + shift)
         while found[0] > loss - 1e-4 * step * gain and step > 1e-10:

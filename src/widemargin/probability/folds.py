@@ -12,6 +12,7 @@ import numpy as np
 
 from widemargin.formulations import Formulation, Task
 from widemargin.kernels.gram import Gram, Precision
+from widemargin.runtime.jit import jit
 from widemargin.runtime.memory import round_up, scratch
 from widemargin.solver import Problem, Settings, Start, Status, solve
 from widemargin.solver.resident import fresh_block
@@ -63,7 +64,7 @@ def held_out_values(
     problem = _SOFT.problem(gram, task)
     precision = whole_precision(gram, problem, loose)
     if precision is not None and precision.error <= most_error:
-        found = _on_one_block(gram, problem, beta, intercept, folds == np.arange(wanted)[:, None], loose, precision)
+        found = _on_one_block(gram, problem, beta, intercept, folds, wanted, loose, precision)
         if found is not None:
             return found
     precision = next((each for each in gram.precisions if each.error <= most_error), gram.precisions[-1])
@@ -75,40 +76,73 @@ def _on_one_block(
     problem: Problem,
     beta: np.ndarray,
     intercept: float,
-    is_held: np.ndarray,
+    folds: np.ndarray,
+    wanted: int,
     loose: Settings,
     precision: Precision,
 ) -> HeldOut | None:
-    """SMO on a block that all folds share, which for a small machine costs less than one call of `solve`.
+    """SMO on a block that the folds share, which for a small machine costs less than one call of `solve`.
 
-    `is_held` has a row for each fold. Returns None if SMO is too slow.
+    Returns None if SMO is too slow.
     """
-    count, width, is_kept = len(beta), round_up(len(beta), PADDING), ~is_held
-    starts = beta * is_kept
-    # Restore the sum of zero by taking from the class that is left with more.
-    excess = starts.sum(axis=1, keepdims=True)
-    side = np.sign(excess)
-    room = np.maximum(starts * side, 0)
-    starts -= side * np.clip(np.abs(excess) - room.cumsum(axis=1) + room, 0, room)
-    lower, upper, changes = problem.lower * is_kept, problem.upper * is_kept, starts - beta
-
-    block, gradients = fresh_block(gram, problem.rows, precision), np.zeros((len(starts) + 1, width))
-    work, levels = scratch("smo", WORK_ROWS * width, precision.dtype), np.array([intercept])
-    budget, outputs = int(min(PATIENCE * count, loose.max_iter)), gradients[-1, :count]
-    whole = Subproblem(*block, beta, gradients[-1], problem.lower, problem.upper, problem.group, 1)
-    multiply(whole, whole.gradient)
-    before = problem.reward - outputs
-    for fold, gradient in enumerate(gradients[:-1]):
-        multiply(whole._replace(beta=changes[fold]), gradient)
-        np.subtract(before, gradient[:count], out=gradient[:count])
-        part = Subproblem(*block, starts[fold], gradient, lower[fold], upper[fold], problem.group, 1)
+    count, width = len(beta), round_up(len(beta), PADDING)
+    block, work = fresh_block(gram, problem.rows, precision), scratch("smo", WORK_ROWS * width, precision.dtype)
+    (outputs, gradient), (start, lower, upper) = np.zeros((2, width)), np.empty((3, count))
+    values, levels, budget = np.full(count, np.nan), np.array([intercept]), int(min(PATIENCE * count, loose.max_iter))
+    part = Subproblem(*block, start, gradient, lower, upper, problem.group, 1)
+    multiply(part._replace(beta=beta), outputs)
+    for fold in range(wanted):
+        _leave_out(fold, folds, beta, problem.lower, problem.upper, start, lower, upper)
+        multiply(part, gradient)
+        np.subtract(problem.reward, gradient[:count], out=gradient[:count])
         if not run_smo(part, levels, 1.0, loose.tol, 2 * precision.error, budget, work, 1.0)[1]:
             return None
-    rises, anchors = before - gradients[:-1, :count], is_kept & (beta != 0)
-    is_usable = anchors.any(axis=1, keepdims=True)
-    rises -= (rises * anchors).sum(axis=1, keepdims=True) / np.maximum(anchors.sum(axis=1, keepdims=True), 1)
-    fold, held = (is_held & is_usable).nonzero()
-    return held, outputs[held] + rises[fold, held] + intercept
+        _read_off(fold, folds, beta, outputs, problem.reward, gradient, values)
+    held = np.isfinite(values).nonzero()[0]
+    return held, values[held] + intercept
+
+
+@jit
+def _leave_out(
+    fold: int,
+    folds: np.ndarray,
+    beta: np.ndarray,
+    all_lower: np.ndarray,
+    all_upper: np.ndarray,
+    start: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+) -> None:
+    """Close the box of the fold's rows, and restore the sum of zero from the class that is left with more."""
+    excess = 0.0
+    for i in range(len(beta)):
+        stays = folds[i] != fold
+        start[i], lower[i], upper[i] = beta[i] * stays, all_lower[i] * stays, all_upper[i] * stays
+        excess += start[i]
+    for i in range(len(beta)):
+        if start[i] * excess > 0:
+            taken = start[i] if abs(start[i]) < abs(excess) else excess
+            start[i], excess = start[i] - taken, excess - taken
+
+
+@jit
+def _read_off(
+    fold: int,
+    folds: np.ndarray,
+    beta: np.ndarray,
+    outputs: np.ndarray,
+    reward: np.ndarray,
+    gradient: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Set the values of the fold's rows from its gradient, unless it has no anchors."""
+    shift, anchors = 0.0, 0
+    for i in range(len(beta)):
+        if folds[i] != fold and beta[i] != 0:
+            shift, anchors = shift + outputs[i] - (reward[i] - gradient[i]), anchors + 1
+    for i in range(len(beta)):
+        if folds[i] == fold and anchors:
+            values[i] = reward[i] - gradient[i] + shift / anchors
 
 
 def _near_the_margin(
