@@ -153,7 +153,8 @@ def _earlier_coefficients(previous: Model | None, data: TrainingSet) -> Callable
 
     def coefficients(machine: int, task: Task) -> np.ndarray:
         known = np.zeros(max(row_count(data.X), previous.support.max(initial=0) + 1))
-        known[previous.support] = by_machine[[machine]].toarray()[0]
+        part = slice(*by_machine.indptr[machine : machine + 2])
+        known[previous.support[by_machine.indices[part]]] = by_machine.data[part]
         return known[data.callers_rows[task.rows]]
 
     return coefficients

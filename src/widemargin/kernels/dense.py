@@ -7,7 +7,18 @@ from typing import Any
 import numpy as np
 
 from widemargin.kernels.gram import Precision
-from widemargin.kernels.tiles import GROUP, TILE, WORKSPACE, Recipe, Sink, lanes_of, measure_group, set_lane, use_tile
+from widemargin.kernels.tiles import (
+    GROUP,
+    TILE,
+    WORKSPACE,
+    Recipe,
+    Sink,
+    lanes_of,
+    measure_group,
+    set_lane,
+    span_of,
+    use_tile,
+)
 from widemargin.runtime.cpu import LINE_BYTES, STRIP_BYTES
 from widemargin.runtime.jit import inline, jit
 from widemargin.runtime.memory import read_only, round_up, scratch
@@ -129,6 +140,9 @@ def _sweep(
         first = take_ticket(tickets, 0) * lanes
         if first >= len(rows):
             return
+        begin, stop = span_of(sink, first // lanes, count)
+        if begin == stop:
+            continue
         filled = min(lanes, len(rows) - first)
         for corner in range(0, filled, side):
             for lane in range(corner, min(corner + side, filled)):
@@ -137,8 +151,8 @@ def _sweep(
                 set_lane(tile, lane, unit, norm, recipe)
             for k in range(0, depth, side):
                 transpose_square(panel, spare + k, padded, panel, k * lanes + corner, lanes)
-        for start in range(0, count, TILE):
-            size = min(TILE, count - start)
+        for start in range(begin, stop, TILE):
+            size = min(TILE, stop - start)
             for t in range(0, size, GROUP):
                 measure_group(panel, depth, staged, (start + t) * depth, depth, tile, t, power)
             use_tile(tile, terms, start, size, first // lanes, filled, recipe, sink)

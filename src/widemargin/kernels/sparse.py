@@ -17,6 +17,7 @@ from widemargin.kernels.tiles import (
     lanes_of,
     measure_group,
     set_lane,
+    span_of,
     use_tile,
 )
 from widemargin.runtime.jit import inline, jit
@@ -109,6 +110,9 @@ def _sweep(
         first = take_ticket(tickets, 0) * lanes
         if first >= len(rows):
             return
+        begin, stop = span_of(sink, first // lanes, count)
+        if begin == stop:
+            continue
         filled, end = min(lanes, len(rows) - first), lanes
         for lane in range(filled):
             row, norm = peek(rows, first + lane), 0.0
@@ -121,8 +125,8 @@ def _sweep(
                 store(panel, slot + lane, value)
                 norm += value * value
             set_lane(tile, lane, 1.0, norm, recipe)
-        for start in range(0, count, TILE):
-            size = min(TILE, count - start)
+        for start in range(begin, stop, TILE):
+            size = min(TILE, stop - start)
             if power is None:
                 for t in range(size):
                     store(tile, t * lanes, _inner_products(panel, slots, staged, start + t))

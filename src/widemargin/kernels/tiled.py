@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from widemargin.kernels.dense import DenseRows
 from widemargin.kernels.gram import EXACT, Gram, Precision
+from widemargin.kernels.islands import NEGLIGIBLE, find_islands, spans
 from widemargin.kernels.kernel import Kernel
 from widemargin.kernels.sparse import SparseRows
 from widemargin.kernels.storage import typical_row
@@ -50,7 +51,7 @@ class TiledGram(Gram):
         if centre is None and not self.is_sparse:
             centre = typical_row(X) if kernel.function == "rbf" else np.zeros(X.shape[1])
         self.centre = centre
-        self._twins: list[np.ndarray | None] = []  # found once, for all copies
+        self._found: dict[str, np.ndarray | None] = {}  # when first needed, and for all copies
         self.power = 1 if kernel.function == "laplacian" else None
         self.recipe = _recipe(kernel, differences=self.power is not None)
         self.rows = self.cols = self._held(X)
@@ -104,9 +105,15 @@ class TiledGram(Gram):
         yield Precision(np.float32, np.float32, 6e-8 * (1 + math.sqrt(self.rows.entries) / 4))
 
     def twins(self) -> np.ndarray | None:
-        if not self._twins:
-            self._twins.append(first_twins(self.rows.X))
-        return self._twins[0]
+        if "twins" not in self._found:
+            self._found["twins"] = first_twins(self.rows.X)
+        return self._found["twins"]
+
+    def _islands(self) -> np.ndarray | None:
+        if "islands" not in self._found:
+            is_spread_out = self.kernel.function == "rbf" and self.largest_size**2 > NEGLIGIBLE / 2
+            self._found["islands"] = find_islands(self.rows.X, self.kernel.gamma) if is_spread_out else None
+        return self._found["islands"]
 
     def against(self, X: Any, threads: int) -> "TiledGram":
         """The matrix with the rows of X, which is stored as ours is, and with our rows as its columns."""
@@ -136,11 +143,22 @@ class TiledGram(Gram):
         for part, runs, threads in self._parts(len(cols), len(rows), precision):
             staged = self.rows.stage(rows[part], self.recipe, precision, self.threads)
             for run in runs:
-                sink = Sink(STORE, out[part.start, run], stride, nothing, nothing, _NO_INDICES, _NO_INDICES)
+                sink = Sink(STORE, out[part.start, run], stride, nothing, nothing, *[_NO_INDICES] * 3)
                 together(self.cols.sweep(cols[run], self.recipe, self.power, staged, sink, precision), threads)
 
     def product(self, rows: np.ndarray, cols: np.ndarray, weights: Any, precision: Precision = EXACT) -> np.ndarray:
-        rows = np.ascontiguousarray(rows)
+        may_skip = precision is not EXACT and self.rows is self.cols and weights.ndim == 1 and len(cols) > MOST_LANES
+        islands = self._islands() if may_skip else None
+        if islands is None:
+            return self._product(np.ascontiguousarray(rows), cols, weights, precision, None)
+        by_row, by_col = (islands[side].argsort(kind="stable") for side in (rows, cols))
+        out = np.empty(len(rows))
+        out[by_row] = self._product(rows[by_row], cols[by_col], weights[by_col], precision, islands)
+        return out
+
+    def _product(
+        self, rows: np.ndarray, cols: np.ndarray, weights: Any, precision: Precision, islands: np.ndarray | None
+    ) -> np.ndarray:
         lanes, single = STRIP_BYTES // np.dtype(precision.dtype).itemsize, weights.ndim == 1
         count, values = (1, weights) if single else (weights.shape[1], weights.data)
         unit = 1.0 if precision is EXACT else float(np.abs(values).max(initial=1e-300))  # keeps float32 in range
@@ -154,7 +172,8 @@ class TiledGram(Gram):
                 starts, outputs = (np.asarray(a, np.int32) for a in (weights.indptr[part.start :], weights.indices))
                 use, table = SPREAD, (values, starts, outputs)
             for run in runs:
-                sink = Sink(use, nothing, count, sums[run.start * count :], *table)
+                near = _NO_INDICES if islands is None else spans(islands[rows[run]], islands[cols[part]], lanes)
+                sink = Sink(use, nothing, count, sums[run.start * count :], *table, near)
                 together(self.rows.sweep(rows[run], self.recipe, self.power, staged, sink, precision), threads)
                 stop_if_cancelled()
         if unit != 1:

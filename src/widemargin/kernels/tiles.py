@@ -56,11 +56,17 @@ class Sink(NamedTuple):
     weights: np.ndarray
     starts: np.ndarray  # SPREAD: with `weights` and `outputs`, a CSR matrix
     outputs: np.ndarray
+    spans: np.ndarray  # for each panel, the first and the end of the staged rows that matter; empty for all
 
 
 @inline
 def lanes_of(array: np.ndarray) -> int:
     return STRIP_BYTES // array.itemsize
+
+
+@inline
+def span_of(sink: Sink, panel: int, count: int) -> tuple[int, int]:
+    return (np.int64(sink.spans[2 * panel]), np.int64(sink.spans[2 * panel + 1])) if len(sink.spans) else (0, count)
 
 
 @inline

@@ -10,6 +10,8 @@ from typing import Any
 
 from numba import njit
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 # Compiled code allocates nothing, so it needs no reference counts, on which threads would contend.
 # The fast-math flags leave NaN and infinity alone: both carry meaning here.
@@ -20,6 +22,15 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "fastmath": {"contract", "reassoc", "nsz"},
 }
+
+
+class _QuickCache(FunctionCache):
+    """Loads machine code without first setting up Numba's compiler, which takes a third of a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @cache
@@ -36,7 +47,7 @@ def jit(function: Callable[..., Any]) -> Any:
     function.__qualname__ += f"_{stamp:08x}"
     compiled = njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     return compiled
 
 
