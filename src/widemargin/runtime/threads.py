@@ -1,11 +1,13 @@
-"""A pool of threads for compiled functions, which release the GIL."""
+"""Sharing work among threads. Compiled functions release the GIL."""
 
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, wait
 from functools import cache
 from typing import TypeVar
+
+from widemargin.runtime.pool import shared_pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -13,15 +15,6 @@ Result = TypeVar("Result")
 MOST_THREADS = 512
 
 _job = threading.local()
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MOST_THREADS, "widemargin")  # starts threads only as they are needed
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 @cache
@@ -43,7 +36,7 @@ def together(work: Callable[[], None], threads: int) -> None:
     """Call `work` here and on up to `threads - 1` other threads. The calls share out the job among themselves."""
     if threads <= 1:
         return work()
-    helpers = [_pool().submit(work) for _ in range(threads - 1)]
+    helpers = [shared_pool().submit(work) for _ in range(threads - 1)]
     try:
         work()
     finally:
@@ -77,7 +70,7 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], thre
         finally:
             _job.failures = before
 
-    helpers = [_pool().submit(work) for _ in range(min(threads, len(items)) - 1)]
+    helpers = [shared_pool().submit(work) for _ in range(min(threads, len(items)) - 1)]
     try:
         work()
         wait([helper for helper in helpers if not helper.cancel()])

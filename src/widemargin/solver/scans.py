@@ -3,7 +3,7 @@
 A variable's *slack* is how far its gradient is from making it want to move; a violator's is negative.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -132,37 +132,53 @@ def grade(
 
 
 @inline
-def _threshold(values: np.ndarray, count: int, rank: int) -> tuple[float, int]:
-    """The `rank`-th smallest of `values[:count]`, which are lost, and how many of its equals rank that high."""
+def _threshold(values: np.ndarray, first: int, count: int, rank: int) -> tuple[float, int]:
+    """The `rank`-th smallest of `count` values from `first` on, which are lost, and how many of its equals rank that high."""
     while True:
-        a, b, c = peek(values, count // 4), peek(values, count // 2), peek(values, 3 * count // 4)
+        a, b, c = (
+            peek(values, first + count // 4),
+            peek(values, first + count // 2),
+            peek(values, first + 3 * count // 4),
+        )
         pivot, below, above = max(min(a, b), min(max(a, b), c)), 0, 0
         for i in range(count):
-            below += peek(values, i) < pivot
-            above += peek(values, i) > pivot
+            below += peek(values, first + i) < pivot
+            above += peek(values, first + i) > pivot
         if below < rank <= count - above:
             return pivot, rank - below
         kept, downwards = 0, rank <= below
         for i in range(count):
-            value = peek(values, i)
-            store(values, kept, value)
+            value = peek(values, first + i)
+            store(values, first + kept, value)
             kept += value < pivot if downwards else value > pivot
         rank, count = rank if downwards else rank - (count - above), kept
 
 
 @jit
 def take_least(
-    keys: np.ndarray, limit: float, sides: np.ndarray, kinds: int, quota: int, spare: np.ndarray, places: np.ndarray
+    keys: np.ndarray, limit: float, sides: np.ndarray, quota: int, ends: np.ndarray, spare: np.ndarray, places: Any
 ) -> None:
-    """On each side below `kinds`, mark as taken the `quota` smallest keys among those under `limit`."""
+    """On each side, mark as taken the `quota` smallest keys among those under `limit`.
+
+    `ends` holds a zero for each side, and two more.
+    """
+    kinds = len(ends) - 2
+    for i in range(len(keys)):
+        side = min(peek(sides, i), kinds) if peek(keys, i) < limit else kinds
+        store(ends, side + 1, peek(ends, side + 1) + 1)
     for side in range(kinds):
-        count = 0
-        for i in range(len(keys)):
-            store(spare, count, peek(keys, i))
-            store(places, count, i)
-            count += (peek(sides, i) == side) & (peek(keys, i) < limit)
-        threshold, ties = _threshold(spare, count, quota) if count > quota else (np.float32(np.inf), 0)
-        for k in range(count):
+        ends[side + 1] += ends[side]
+    for i in range(len(keys)):
+        side = min(peek(sides, i), kinds) if peek(keys, i) < limit else kinds
+        store(spare, peek(ends, side), peek(keys, i))
+        store(places, peek(ends, side), i)
+        store(ends, side, peek(ends, side) + 1)
+    for side in range(kinds):
+        first, end = ends[side - 1] if side else 0, ends[side]
+        threshold, ties = (
+            _threshold(spare, first, end - first, quota) if end - first > quota else (np.float32(np.inf), 0)
+        )
+        for k in range(first, end):
             i = peek(places, k)
             tied = (peek(keys, i) == threshold) & (ties > 0)
             ties -= tied

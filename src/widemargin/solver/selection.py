@@ -50,8 +50,11 @@ class Selection:
         self.spare = scratch("keys", count + 1, np.float32), scratch("places", count + 1, np.int32)
         scans.grade(search.state, search.active, search.found, search.gap, free_first, self.slacks, self.sides)
 
+    def take(self, keys: np.ndarray, kinds: int, quota: int, limit: float = np.inf) -> None:
+        scans.take_least(keys, limit, self.sides, quota, np.zeros(kinds + 2, np.int64), *self.spare)
+
     def take_worst(self, count: int, limit: float = np.inf) -> None:
-        scans.take_least(self.slacks, limit, self.sides, self.kinds, max(count // self.kinds, 1), *self.spare)
+        self.take(self.slacks, self.kinds, max(count // self.kinds, 1), limit)
 
     def places_of(self, variables: np.ndarray) -> np.ndarray:
         search = self.search
@@ -108,11 +111,10 @@ def neighbourhoods(search: Search, count: int, capacity: int) -> list[np.ndarray
     cells, remoteness = np.empty_like(selection.sides), np.empty_like(selection.slacks)
     _nearest_seed(_closeness(search, seeds, search.active), selection.slacks, cells, remoteness)
     extremes, kinds = min(LOCAL_EXTREMES, capacity // 2 // selection.kinds), selection.kinds
-    sides = selection.sides + cells * np.uint8(kinds)
-    scans.take_least(selection.slacks, np.inf, sides, kinds * len(seeds), extremes, *selection.spare)
-    selection.sides = np.where(sides == TAKEN, sides, cells)
-    size = min(LOCAL_BLOCK, capacity - extremes * kinds)
-    scans.take_least(remoteness, np.inf, selection.sides, len(seeds), size, *selection.spare)
+    selection.sides += cells * np.uint8(kinds)
+    selection.take(selection.slacks, kinds * len(seeds), extremes)
+    selection.sides = np.where(selection.sides == TAKEN, selection.sides, cells)
+    selection.take(remoteness, len(seeds), min(LOCAL_BLOCK, capacity - extremes * kinds))
     places = selection.taken()
     blocks = (selection.variables[places[cells[places] == cell]] for cell in range(len(seeds)))
     return [block for block in blocks if len(block)]
