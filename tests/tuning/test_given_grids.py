@@ -52,12 +52,12 @@ def test_results_and_refit(y):
     assert len(pd.DataFrame(search.cv_results_)) == 6
 
 
-def test_against_libsvm_on_rows_that_the_large_solver_takes():
-    rows = np.random.default_rng(1).normal(size=(1500, 4))
-    y = rows[:, 0] * rows[:, 1] + rows[:, 2] > np.random.default_rng(2).normal(size=1500) / 2
+def test_against_libsvm_on_enough_rows_to_seed_each_fit():
+    rows = np.random.default_rng(1).normal(size=(3300, 4))
+    y = rows[:, 0] * rows[:, 1] + rows[:, 2] > np.random.default_rng(2).normal(size=3300) / 2
     reference = GridSearchCV(stock.SVC(), {"C": CS, "gamma": GAMMAS}, cv=3).fit(rows, y)
     searches = [SVCCV(Cs=CS, gammas=GAMMAS, cv=3, n_jobs=threads).fit(rows, y) for threads in (1, 2)]
-    assert agrees(searches[0], reference, 0.0021)
+    assert agrees(searches[0], reference, 0.002)
     assert agrees(*searches, 0)
 
 

@@ -16,7 +16,7 @@ from widemargin.runtime.jit import jit
 from widemargin.runtime.memory import round_up, scratch
 from widemargin.solver import Problem, Settings, Start, Status, solve
 from widemargin.solver.resident import fresh_block
-from widemargin.solver.small import whole_precision
+from widemargin.solver.small import POLISH_ROWS, whole_precision
 from widemargin.solver.smo import WORK_ROWS, Subproblem, multiply, run_smo
 from widemargin.solver.subproblem import PADDING
 from widemargin.training import TrainingSet, side_by_side
@@ -24,6 +24,7 @@ from widemargin.training import TrainingSet, side_by_side
 FOLDS = 5
 ENOUGH_HELD_OUT = 300  # support vectors of each class: further folds would not move two parameters
 FOLD_TOL = 0.2  # as a share of the margin, or of the decision values' spread if that is less
+TINY_FOLD_TOL = 1e-3  # on few rows it costs nothing, and keeps rounding from steering the result
 SPARE_ROWS = 32  # a fold trains on the support vectors, half as many again of the rows next to them, and these
 MOST_PASSES = 2  # solves of one fold; a later one adds the rows that turned out to be inside the margin
 PATIENCE = 20  # SMO steps a row, for a fold on one block
@@ -58,7 +59,8 @@ def held_out_values(
         return support[:0], np.empty(0)
     positive = int(np.count_nonzero(beta > 0))
     wanted = min(FOLDS, math.ceil(FOLDS * ENOUGH_HELD_OUT / max(min(positive, len(support) - positive), 1)))
-    loose = replace(settings, tol=max(FOLD_TOL * min(outputs.std(), 1), 1e-9), checked=False, watch=None)
+    share = FOLD_TOL if len(beta) > POLISH_ROWS else TINY_FOLD_TOL
+    loose = replace(settings, tol=max(share * min(outputs.std(), 1), 1e-9), checked=False, watch=None)
     sizes = gram.sizes[task.rows]
     most_error = loose.tol / (60 * sizes.max() * np.linalg.norm(beta * sizes) + 1e-300)
     problem = _SOFT.problem(gram, task)

@@ -14,6 +14,7 @@ import numpy as np
 from widemargin.errors import NotSeparableError
 from widemargin.kernels.gram import Gram
 from widemargin.solver import Settings
+from widemargin.solver.small import MOST_VARIABLES
 from widemargin.training import TrainingSet, side_by_side
 from widemargin.tuning.folds import Fold
 from widemargin.tuning.grids import Point
@@ -36,7 +37,8 @@ class Evaluator:
         if self.bar is not None:
             self.bar.total += len(points) * len(self.folds)
         points = sorted(points, key=lambda point: (-point.gamma, point.C))  # the slow paths first
-        scores, together = {}, []
+        scores: dict[Point, np.ndarray] = {}
+        together: list[Point] = []
         for gamma, group in groupby(points, lambda point: point.gamma):
             data, own = self.data_at(gamma), list(group)
             fits = len(own) * len(self.folds)
@@ -72,6 +74,8 @@ def _follow(
     """Each point's score and whether its fit met `tol`, on as many threads as `share` has."""
     data = fold.training_set(data, data.gram.with_threads(share.threads))
     outcomes, previous = [], None
+    # A machine that the solver takes as one block is solved sooner from nothing.
+    seeds = 2 * len(data.kept) > MOST_VARIABLES * max(data.classes, 1)
     for point, settings in path.items():
         svm = copy.copy(fold.svm)
         svm.C, svm.gamma, svm.n_jobs = point.C, point.gamma, share.threads
@@ -84,5 +88,5 @@ def _follow(
         else:
             svm._keep(data, trained)
             outcomes.append((score(svm, fold.X, fold.y, fold.held_weights), svm.fit_status_ == 0))
-            previous = trained.model
+            previous = trained.model if seeds else None
     return outcomes
