@@ -17,6 +17,7 @@ LOOSE = 0.6  # the gap at which a stage is done, as a share of the scale
 NEARLY = 0.1  # and that at which parked rows are looked at once more
 WIDTH = 0.25  # of the gap, and
 LEAST_WIDTH = 0.2  # of the scale: the slack that keeps a row active
+CROWDED_WIDTH = 0.08  # less where rounds are many
 STALLED_ROUNDS = 30
 
 
@@ -110,7 +111,8 @@ class Decomposition:
     def width(self) -> float:
         """The slack beyond which a row is unlikely to move soon."""
         scale = self.scale() if not self.search.problem.rescaled else max(self.scale(), self.search.gap / 2)
-        return max(WIDTH * min(self.search.gap, 2 * scale), LEAST_WIDTH * scale, 2 * self.search.goal)
+        least = CROWDED_WIDTH if self.search.free > self.rounds.most_free else LEAST_WIDTH
+        return max(WIDTH * min(self.search.gap, 2 * scale), least * scale, 2 * self.search.goal)
 
     def settle(self, looseness: float) -> None:
         """Solve the problem on the active rows, to `tol` or to that share of the spread."""

@@ -51,7 +51,7 @@ class Parking:
 
     def _open_lot(self, rows: np.ndarray, slacks: np.ndarray) -> None:
         if len(rows):
-            order = slacks.astype(np.float32).argsort()
+            order = slacks.argsort()
             self.lots.append(Lot(rows[order], *self.search.support(), self.search.objective))
 
     def park(self, width: float | np.ndarray, least_share: float = 0.0, spared: np.ndarray | None = None) -> None:

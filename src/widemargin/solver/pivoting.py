@@ -24,17 +24,19 @@ class Basis(NamedTuple):
     members: np.ndarray
     status: np.ndarray  # the size, the variable that is entering, then each group's anchor
     is_basic: np.ndarray  # members and anchors
+    lengths: np.ndarray  # of each variable's row in feature space, roughly
     vectors: np.ndarray  # four spare rows
 
 
 SIZE, ENTERING, ANCHORS = range(3)
 
 
-def empty_basis(count: int, width: int) -> Basis:
-    status = np.array([0, NOBODY, NOBODY, NOBODY])
-    return Basis(
-        np.empty((count, count)), np.empty(count + 3, int), status, np.zeros(count, np.uint8), np.empty((4, width + 8))
-    )
+def empty_basis(part: Subproblem) -> Basis:
+    count, status = len(part.beta), np.array([0, NOBODY, NOBODY, NOBODY])
+    lengths = np.sqrt(np.abs(part.matrix[:: part.stride + 1][:count]))
+    lengths += 1e-9 * lengths.max() + 1e-150
+    members, is_basic = np.empty(count + 3, int), np.zeros(count, np.uint8)
+    return Basis(np.empty((count, count)), members, status, is_basic, lengths, np.empty((4, len(part.gradient) + 8)))
 
 
 @inline
@@ -48,23 +50,32 @@ def _excess(part: Subproblem, basis: Basis, v: int) -> float:
 
 
 @inline
-def _worst_violator(part: Subproblem, basis: Basis) -> tuple[int, float]:
+def _find_anchors(part: Subproblem, basis: Basis) -> None:
+    """The shortest free row, which costs the differences fewest digits; failing that, the one that most wants to rise."""
     for group in range(part.groups):
         if basis.status[ANCHORS + group] == NOBODY:
-            best, top = NOBODY, -np.inf
+            best, top, shortest = NOBODY, -np.inf, np.inf
             for v in range(len(part.beta)):
-                if part.group[v] == group and part.beta[v] < part.upper[v] and part.gradient[v] > top:
-                    best, top = v, part.gradient[v]
+                if part.group[v] == group and part.beta[v] < part.upper[v]:
+                    if part.beta[v] > part.lower[v] and basis.lengths[v] < shortest:
+                        best, shortest = v, basis.lengths[v]
+                    elif shortest == np.inf and part.gradient[v] > top:
+                        best, top = v, part.gradient[v]
             if best != NOBODY:
                 basis.status[ANCHORS + group], basis.is_basic[best] = best, True
-    worst, most = NOBODY, 0.0
+
+
+@inline
+def _worst_violator(part: Subproblem, basis: Basis, least: float) -> tuple[int, float]:
+    """Of the violations over `least`, the largest for its row's length."""
+    worst, violation, steepest = NOBODY, 0.0, 0.0
     for v in range(len(part.beta)):
         if _anchor(part, basis, v) != NOBODY:
             excess, beta = _excess(part, basis, v), peek(part.beta, v)
             wanted = max(excess if beta < peek(part.upper, v) else 0.0, -excess if beta > peek(part.lower, v) else 0.0)
-            if wanted > most and not peek(basis.is_basic, v):
-                worst, most = v, wanted
-    return worst, most
+            if wanted > max(steepest * peek(basis.lengths, v), least) and not peek(basis.is_basic, v):
+                worst, violation, steepest = v, wanted, wanted / peek(basis.lengths, v)
+    return worst, violation
 
 
 @inline
@@ -195,7 +206,8 @@ def run_pivots(part: Subproblem, basis: Basis, goal: float, budget: int) -> tupl
     for pivots in range(budget):
         entering = basis.status[ENTERING]
         if entering == NOBODY:
-            entering, violation = _worst_violator(part, basis)
+            _find_anchors(part, basis)
+            entering, violation = _worst_violator(part, basis, goal / 2)
             drift = 0.0
             for i in range(basis.status[SIZE]):
                 drift = max(drift, abs(_excess(part, basis, basis.members[i])))

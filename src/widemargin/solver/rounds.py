@@ -28,6 +28,7 @@ class Rounds:
 
     def __init__(self, search: Search, parking: Parking) -> None:
         self.search, self.parking, self.resident = search, parking, Resident(search)
+        self.gap_before_several = np.inf
         self.most_free, self.queue = 0.8 * self.resident.capacity, min(self.resident.capacity, QUEUE)
         if self.resident.is_cheap and len(search.beta) > MOST_FREE:
             self.most_free = min(self.most_free, MOST_FREE)
@@ -112,8 +113,11 @@ class Rounds:
     def _local(self, goal: float) -> bool:
         """Solve several distant neighbourhoods at once. How many does not depend on the threads, nor does the model."""
         search, gram = self.search, self.search.gram
-        count = min(search.free // FREE_PER_BLOCK, MOST_BLOCKS) if search.settings.max_iter == np.inf else 1
+        # Each block keeps its own sum, so when the gap stalls, a lone block lets the extremes trade.
+        alone = search.settings.max_iter < np.inf or search.gap >= self.gap_before_several
+        count = 1 if alone else min(search.free // FREE_PER_BLOCK, MOST_BLOCKS)
         blocks = neighbourhoods(search, max(count, 1), self.resident.capacity)
+        self.gap_before_several = search.gap if len(blocks) > 1 else np.inf
         abreast = min(gram.threads, len(blocks), (self.resident.capacity // (LOCAL_BLOCK + 200)) ** 2)
         abreast = max(abreast, 1) if gram.is_thread_safe else 1
         share = gram.with_threads(gram.threads // abreast)
@@ -124,4 +128,5 @@ class Rounds:
             return part.beta, self._solve(part, goal)
 
         values, done = zip(*parallel_map(solve, blocks, abreast), strict=True)
-        return self._commit(np.concatenate(blocks), np.concatenate(values), None, all(done))
+        progressed = self._commit(np.concatenate(blocks), np.concatenate(values), None, all(done))
+        return progressed or (len(blocks) > 1 and all(done))

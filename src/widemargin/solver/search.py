@@ -13,7 +13,7 @@ from widemargin.solver.problem import Problem, Settings, Solution, Status
 from widemargin.solver.scans import HIGHEST, LEVEL, LOWEST, Variables
 
 ROUNDING_FACTOR = 4 * EXACT.error
-OVERSHOOT = 0.6  # a move whose best point comes earlier than this share of it is cut short
+OVERSHOOT = 0.5  # a move whose best point comes before this share of it would raise the objective
 _COUNTING = threading.Lock()
 
 

@@ -13,6 +13,8 @@ LOCAL_BLOCK = 1024
 LOCAL_EXTREMES = 32  # on each side, so that a local block can also trade with the rest of the problem
 LOCAL_SLACK = 0.3  # of the gap: a variable with more is not worth its place in a local block
 SEED_CANDIDATES = 256
+SEED_DISTANCE = 8  # blocks' worth of rows that are nearer to a seed than any other seed is
+SEED_SHARE = 0.3  # of the worst violation, that another seed must have
 DRAW_SLACK = 0.1  # of the gap: variables with less take part in the draw
 
 
@@ -97,11 +99,18 @@ def _seeds(search: Search, selection: Selection, count: int) -> np.ndarray:
     selection.take_worst(SEED_CANDIDATES)
     places, selection.sides = selection.taken(), sides
     rows = selection.variables[places[selection.slacks[places].argsort()]] % search.size
-    closeness, chosen = _closeness(search, rows, rows), [0]
+    sample = search.active[:: 1 + len(search.active) // SEED_CANDIDATES]
+    closeness = _closeness(search, rows, np.concatenate([rows, sample]))
+    reach = min(SEED_DISTANCE * LOCAL_BLOCK * len(sample) // len(search.active), len(sample) - 1)
+    is_open, chosen = np.sort(selection.slacks[places]) < SEED_SHARE * selection.slacks[places].min(), [0]
     while len(chosen) < count:
-        nearest = closeness[chosen].max(axis=0)
-        chosen.append(int((nearest <= np.sort(nearest)[len(rows) // 3]).argmax()))
-    return rows[sorted(set(chosen))]
+        to_seeds, to_sample = np.split(closeness[chosen[-1]], [len(rows)])
+        is_open &= to_seeds <= np.sort(to_sample)[-1 - reach]
+        is_open[chosen] = False
+        if not is_open.any():
+            break
+        chosen.append(int(is_open.argmax()))
+    return rows[chosen]
 
 
 def neighbourhoods(search: Search, count: int, capacity: int) -> list[np.ndarray]:

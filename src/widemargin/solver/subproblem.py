@@ -49,7 +49,7 @@ def by_smo(search: Search, part: Subproblem, goal: float, patience: int) -> bool
 
 def by_pivoting(search: Search, part: Subproblem, goal: float, counted: bool = True) -> None:
     count, width = len(part.beta), len(part.gradient)
-    basis, patience = empty_basis(count, width), 20 * count + 100
+    basis, patience = empty_basis(part), 20 * count + 100
     while patience > 0 and not search.must_stop():
         budget = min(
             patience, SLICE_WORK / (width * (basis.status[SIZE] + 400)) + 1, search.steps_left if counted else np.inf
