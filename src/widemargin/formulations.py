@@ -145,10 +145,11 @@ class Formulation:
         if self.kind != "nu_svr" or solution.status in (Status.MAX_ITER, Status.MAX_TIME):
             return machine
         above, below = solution.beta.reshape(2, -1)
-        if not ((above > 0) & (below < 0)).any():
+        is_lost = solution.status is Status.ROUNDING
+        if not is_lost and not ((above > 0) & (below < 0)).any():
             return machine
         closed = Formulation("epsilon_svr", self.C, epsilon=0.0)
-        start = Start(np.concatenate([np.maximum(above + below, 0), np.minimum(above + below, 0)]))
+        start = None if is_lost else Start(np.concatenate([np.maximum(above + below, 0), np.minimum(above + below, 0)]))
         rest = replace(settings, watch=None, max_iter=settings.max_iter - solution.iterations)
         again = closed.machine(task, solve(gram, closed.problem(gram, task), rest, start))
         if np.abs(again.coefficients).sum() > 2 * above.sum() * (1 + 1e-9):

@@ -128,3 +128,9 @@ def test_a_progress_bar_shows_the_gap_only_when_asked(capfd):
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(import_module(f"widemargin.estimators.{module}"))
     assert failed == 0 < attempted
+
+
+def test_a_pickled_copy_agrees_after_a_kernel_parameter_changes():
+    X, y = blobs(40)
+    model = SVC(kernel="poly").fit(X, y).set_params(degree=2)
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).decision_function(X), model.decision_function(X))

@@ -7,17 +7,24 @@ from audit import audit
 from oracles import NAMES, SMALL, blobs, data_for, make
 from random_problems import draw
 from sklearn import svm
+from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC
 
 # Sigmoid kernels that saturate or barely rise, and nu regression whose tube closes.
-DELICATE = (91, 126, 271, 330, 556, 862, 883, 1282, 1393, 1678)
+DELICATE = (91, 126, 271, 330, 556, 883, 1282, 1393, 1678)
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_no_silent_miss(seed):
     outcome = sweep.judge(seed)
     assert outcome.verdict not in sweep.FAULTS, (draw(seed).summary, outcome)
+
+
+def test_an_open_tube_far_below_the_rounding_of_its_coefficients_warns():
+    case = draw(862)  # coefficients near 1e7 must cancel to targets near 1e-8
+    with pytest.warns(ConvergenceWarning, match="rounding"):
+        case.model.fit(case.X, case.y, sample_weight=case.weights)
 
 
 @pytest.mark.parametrize("seed", DELICATE)

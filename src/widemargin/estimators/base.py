@@ -174,8 +174,9 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         return "support_" in vars(self)
 
     def _fitted_model(self) -> Model:
-        """The model, rebuilt from the public attributes after unpickling or loading."""
-        if "_model" not in vars(self):
+        """The model, rebuilt from the public attributes after unpickling, loading or a change of kernel parameters."""
+        held = self._model.kernel if "_model" in vars(self) else None
+        if held is None or (held.function, held.degree, held.coef0) != (self.kernel, self.degree, self.coef0):
             check_is_fitted(self)
             table = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_  # type: ignore[attr-defined]
             vectors = self._kernel_rows if callable(self.kernel) else self.support_vectors_

@@ -46,6 +46,8 @@ class SVR(BaseRegressor):
     Attributes
     ----------
     {fitted attributes}
+    epsilon_ : float
+        Half the width of the fitted tube.
 
     Examples
     --------
@@ -102,6 +104,8 @@ class NuSVR(BaseRegressor):
     Attributes
     ----------
     {fitted attributes}
+    epsilon_ : float
+        Half the width of the fitted tube.
 
     Examples
     --------

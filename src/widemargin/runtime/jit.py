@@ -43,7 +43,9 @@ def _stamp(folder: Path) -> int:
 def jit(function: Callable[..., Any]) -> Any:
     """Compile on first call, and keep the machine code on disk."""
     # Numba's cache watches only the function's own file; the stamp covers the files of its callees.
-    stamp = _stamp(Path(function.__code__.co_filename).parent) ^ _stamp(Path(__file__).parent)
+    package = Path(__file__).parents[1]
+    folders = {Path(function.__code__.co_filename).parent, package / "kernels", package / "runtime"}
+    stamp = sum(map(_stamp, folders)) % 2**32
     function.__qualname__ += f"_{stamp:08x}"
     compiled = njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable
