@@ -11,9 +11,12 @@ violation, recomputed in float64: the module must meet the default tol of 1e-3, 
 
 import importlib
 import multiprocessing
+import signal
 import statistics
+import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +25,7 @@ from certificate import kkt_violation
 from measuring import best_of, blas_kernels, parser_for, record
 from workloads import Workload, chosen
 
+LEAST_LIMIT = 20  # seconds that a peer always gets
 PREDICT_ROWS = 10_000
 FLOOR_ROWS = 16_384  # on each side of the product that is timed
 
@@ -81,11 +85,19 @@ def floor_seconds(model: Any, X: Any) -> float:
     return seconds * X.shape[0] * len(model.support_) / (len(rows) * len(cols))
 
 
-def measure(runner: Runner, estimator: str, params: dict[str, Any], X: Any, y: np.ndarray, certify: bool) -> Result:
+def measure(
+    runner: Runner, estimator: str, params: dict[str, Any], X: Any, y: np.ndarray, certify: bool, limit: float
+) -> Result:
     warnings.simplefilter("ignore")
     given = X.astype(runner.dtype, copy=False)
     build(runner, estimator, params).fit(given[:3000], y[:3000]).predict(given[:3000])  # compile, start threads
-    fit, model = best_of(lambda X: build(runner, estimator, params).fit(X, y), given)
+
+    def fit_in_time(X: Any) -> Any:
+        signal.setitimer(signal.ITIMER_REAL, limit)  # the signal ends this process; a limit of 0 is none
+        return build(runner, estimator, params).fit(X, y)
+
+    fit, model = best_of(fit_in_time, given)
+    signal.setitimer(signal.ITIMER_REAL, 0)
     # VmHWM, because ru_maxrss is inherited from the parent process.
     peak_mb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
     rows, truth = given[:PREDICT_ROWS] * 1.001, y[:PREDICT_ROWS]  # so that none is a training row
@@ -97,9 +109,17 @@ def measure(runner: Runner, estimator: str, params: dict[str, Any], X: Any, y: n
     return Result(fit, predict, peak_mb, float(score), kkt, len(getattr(model, "support_", ())), floor)
 
 
-def run(runner: Runner, name: str, work: Workload, data: Any, certify: bool, log: Path | None) -> Result:
+def run(
+    runner: Runner, name: str, work: Workload, data: Any, certify: bool, log: Path | None, limit: float = 0
+) -> Result:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
-        r = child.submit(measure, runner, work.estimator, work.params, *data, certify).result()
+        start = time.monotonic()
+        try:
+            r = child.submit(measure, runner, work.estimator, work.params, *data, certify, limit).result()
+        except BrokenProcessPool:
+            if not 0 < limit < time.monotonic() - start:
+                raise
+            r = Result(limit, np.nan, np.nan, np.nan, np.nan, 0, np.nan)
     print(
         f"{name:15}{runner!s:26}fit {r.fit:9.4f} s  predict {r.predict:8.4f} s  "
         f"peak {r.peak_mb:6.0f} MB  score {r.score:.4f}  kkt {r.kkt:.1e}",
@@ -120,6 +140,12 @@ def main() -> None:
     parser.add_argument("--mean", type=float, default=0, help="fail under this geometric mean of fit ratios")
     parser.add_argument("--least", type=float, default=0, help="fail under this fit ratio")
     parser.add_argument("--predict-mean", type=float, default=0, help="the same as --mean, for predict")
+    parser.add_argument(
+        "--patience",
+        type=float,
+        default=0,
+        help="stop a peer's fit at this many times ours: the ratio is then a lower bound",
+    )
     args = parser.parse_args()
     print("BLAS kernel:", *blas_kernels())
     fits, predicts, wrong = [], [], []
@@ -129,14 +155,18 @@ def main() -> None:
         if args.alone:
             continue
         rivals = dict.fromkeys(peers(work) + [STOCK] * args.stock)
-        theirs = [run(p, name, work, data, args.certify_peers, args.json) for p in rivals]
+        limit = max(args.patience * ours.fit, LEAST_LIMIT) if ours and args.patience else 0
+        theirs = [run(p, name, work, data, args.certify_peers, args.json, limit) for p in rivals]
+        finished = [r for r in theirs if not np.isnan(r.predict)]
         if ours:
             fits.append(min(r.fit for r in theirs) / ours.fit)
-            predicts.append(min(r.predict for r in theirs) / ours.predict)
-            if not ours.kkt <= 1.1e-3 or abs(ours.score - theirs[0].score) > 3e-3:
+            predicts += [min(r.predict for r in finished) / ours.predict] if finished else []
+            if not ours.kkt <= 1.1e-3 or (finished and abs(ours.score - finished[0].score) > 3e-3):
                 wrong.append(name)
-            print(f"{name:15}=> fit {fits[-1]:.1f}x  predict {predicts[-1]:.1f}x\n", flush=True)
+            verdict = f"{fits[-1]:.1f}x  predict {predicts[-1]:.1f}x" if finished else f"over {fits[-1]:.1f}x"
+            print(f"{name:15}=> fit {verdict}\n", flush=True)
     if fits:
+        predicts = predicts or [np.nan]
         mean, predict_mean = statistics.geometric_mean(fits), statistics.geometric_mean(predicts)
         print(
             f"fit {mean:.1f}x (least {min(fits):.1f}x), predict {predict_mean:.1f}x "

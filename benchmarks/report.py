@@ -7,6 +7,7 @@ Of repeated measurements, the last counts.
 
 import argparse
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -28,10 +29,15 @@ class Race(NamedTuple):
     peers: list[Record]
 
     def best(self, measure: str) -> Record:
-        return min(self.peers, key=lambda peer: peer[measure])
+        return min(self.peers, key=lambda peer: peer[measure] or math.inf)
 
     def ratio(self, measure: str) -> float:
-        return self.best(measure)[measure] / self.ours[measure]
+        return (self.best(measure)[measure] or math.nan) / self.ours[measure]
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether every peer was stopped, so that the fit ratio is a lower bound and there is no other."""
+        return self.best("fit")["predict"] is None
 
 
 def read(log: Path) -> dict[str, list[Record]]:
@@ -86,18 +92,22 @@ def by_group(races: list[Race]) -> dict[str, list[Race]]:
 
 
 def summary_row(group: str, races: list[Race]) -> list[Any]:
-    fits, predicts = ([race.ratio(measure) for race in races] for measure in ("fit", "predict"))
-    ratios = geometric_mean(fits), min(fits), geometric_mean(predicts), min(predicts)
+    fits, predicts = [race.ratio("fit") for race in races], [r.ratio("predict") for r in races if not r.is_cut_short]
+    over = "over " * any(race.is_cut_short for race in races)
+    ratios = [f"{over}{ratio:.1f}x" for ratio in (geometric_mean(fits), min(fits))]
+    ratios += [f"{ratio:.1f}x" for ratio in (geometric_mean(predicts), min(predicts))] if predicts else ["", ""]
     missed = [race.ours["name"] for race in races if race.ours["kkt"] is None or race.ours["kkt"] > TOL]
-    return [group, len(races), *(f"{ratio:.1f}x" for ratio in ratios), ", ".join(missed) or "none"]
+    return [group, len(races), *ratios, ", ".join(missed) or "none"]
 
 
 def race_row(race: Race) -> list[str]:
     ours, peer = race.ours, race.best("fit")
+    head = [ours["name"], "{:,} x {:,}".format(*ours["shape"]), duration(ours["fit"])]
+    if race.is_cut_short:
+        versus = f"stopped at {duration(peer['fit'])}", f"**over {race.ratio('fit'):.1f}x**"
+        return [*head, *versus, duration(ours["predict"]), f"{ours['peak_mb']:,.0f}", f"{ours['score']:.4f}", kkt(ours)]
     return [
-        ours["name"],
-        "{:,} x {:,}".format(*ours["shape"]),
-        duration(ours["fit"]),
+        *head,
         f"{duration(peer['fit'])}, {peer_name(peer)}",
         f"**{race.ratio('fit'):.1f}x**",
         f"{duration(ours['predict'])}, {race.ratio('predict'):.1f}x",
@@ -116,7 +126,7 @@ def race_sections(races: list[Race]) -> Iterator[str]:
         "LIBLINEAR, which solves an easier problem. widemargin gets float64 input and its defaults. "
         "Means are geometric."
     )
-    yield command("race", *groups)
+    yield command("race", *groups, *["--patience 3.3"] * any(race.is_cut_short for race in races))
     yield "![Fit and predict speed on each workload, relative to the fastest peer](images/performance.png)"
     header = "Group | Workloads | Fit, mean | Fit, least | Predict, mean | Predict, least | Not optimal"
     yield table(header, (summary_row(*item) for item in groups.items()))
@@ -140,7 +150,7 @@ def losses(races: list[Race], waits: list[Record]) -> Iterator[list[str]]:
                 peer = race.best(measure)
                 times = duration(race.ours[measure]), duration(peer[measure])
                 yield [f"{race.ours['name']}, {measure}", *times, peer_name(peer)]
-        if (peer := race.best("fit"))["peak_mb"] < race.ours["peak_mb"]:
+        if not race.is_cut_short and (peer := race.best("fit"))["peak_mb"] < race.ours["peak_mb"]:
             sizes = (f"{record['peak_mb']:,.0f} MB" for record in (race.ours, peer))
             yield [f"{race.ours['name']}, peak memory", *sizes, peer_name(peer)]
     for wait in waits:
@@ -245,7 +255,8 @@ def chart(races: list[Race]) -> Figure:
         ratios = [race.ratio(measure) for race in races]
         colours = ["#2166ac" if ratio >= 1 else "#d6604d" for ratio in ratios]
         bars = axes.barh(names, [ratio - 1 for ratio in ratios], left=1, color=colours)
-        axes.bar_label(bars, [f"{ratio:.1f}x" for ratio in ratios], padding=3, fontsize=8)
+        labels = [f"{'over ' * race.is_cut_short}{ratio:.1f}x" for race, ratio in zip(races, ratios, strict=True)]
+        axes.bar_label(bars, labels, padding=3, fontsize=8)
         axes.axvline(1, color="black", linewidth=0.8)
         axes.set(xscale="log", title=measure.capitalize(), xlabel="times the fastest peer's speed")
         axes.xaxis.set(
@@ -254,6 +265,7 @@ def chart(races: list[Race]) -> Figure:
         axes.tick_params(labelsize=8)
         axes.spines[["top", "right"]].set_visible(False)
     ratios = [1, *(race.ratio(measure) for race in races for measure in ("fit", "predict"))]
+    ratios = [ratio for ratio in ratios if not math.isnan(ratio)]
     axes.set(xlim=(min(ratios) / 1.8, max(ratios) * 1.8), ylim=(len(races) - 0.4, -0.6))
     return figure
 

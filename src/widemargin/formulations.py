@@ -139,7 +139,7 @@ class Formulation:
     def best_machine(self, gram: Gram, task: Task, settings: Settings, solution: Solution) -> Machine:
         """`machine`, with one more solve where nu regression's tube has shrunk to nothing.
 
-        Both variables of a row are then large, and their difference loses its digits. Epsilon = 0 gives the same optimum.
+        A row's two variables are then large, and their difference loses digits. Epsilon = 0 has the same optimum.
         """
         machine = self.machine(task, solution)
         if self.kind != "nu_svr" or solution.status in (Status.MAX_ITER, Status.MAX_TIME):

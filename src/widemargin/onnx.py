@@ -24,7 +24,7 @@ try:
     from skl2onnx._parse import _parse_sklearn_classifier
     from skl2onnx.common.data_types import DoubleTensorType, Int64TensorType, StringTensorType
 except ImportError as error:
-    raise ImportError("ONNX export needs skl2onnx: pip install 'widemargin[onnx]'") from error
+    raise ImportError("ONNX export needs skl2onnx: in a clone of widemargin, pip install '.[onnx]'") from error
 
 LEAST_OPSET = 13
 MOST_BYTES = 2**31  # of one protocol buffer

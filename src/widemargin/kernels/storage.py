@@ -60,7 +60,7 @@ def compressed(X: np.ndarray, threads: int = 1) -> Any:
     height, width = X.shape
     step = max(1, (1 << 20) // width)
 
-    def compress(first: int) -> list[tuple[np.ndarray, ...]]:
+    def compress(first: int) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         rest, parts = X[first : first + step], []
         while len(rest):
             room = int(SPARSE_SHARE * rest.size) + width

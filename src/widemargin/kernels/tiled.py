@@ -97,11 +97,12 @@ class TiledGram(Gram):
         if self.recipe.shape == TANH and largest > 0.99 * SATURATED:
             return
         if self.power == 1:  # rows are not centred, so rounding them costs more the larger they are
-            if self.kernel.gamma * math.sqrt(self.cost * self.rows.squared_norms(1.0, self.threads).max()) > 100:
+            longest = math.sqrt(self.rows.squared_norms(1.0, self.threads).max())
+            if self.kernel.gamma * math.sqrt(self.cost) * longest > 100:
                 return
-        elif HAS_PAIR_PRODUCTS and not self.is_sparse and 48 <= self.rows.entries <= 1 << 20:
-            if self.recipe.shape == POWER or largest < 100:
-                yield Precision(np.int32, np.float32, 5e-6)
+        is_wide = not self.is_sparse and 48 <= self.rows.entries <= 1 << 20
+        if HAS_PAIR_PRODUCTS and is_wide and self.power is None and (self.recipe.shape == POWER or largest < 100):
+            yield Precision(np.int32, np.float32, 5e-6)
         yield Precision(np.float32, np.float32, 6e-8 * (1 + math.sqrt(self.rows.entries) / 4))
 
     def twins(self) -> np.ndarray | None:

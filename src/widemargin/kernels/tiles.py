@@ -65,7 +65,7 @@ def lanes_of(array: np.ndarray) -> int:
 
 
 @inline
-def span_of(sink: Sink, panel: int, count: int) -> tuple[int, int]:
+def span_of(sink: Sink, panel: int, count: int) -> tuple[Any, Any]:
     return (np.int64(sink.spans[2 * panel]), np.int64(sink.spans[2 * panel + 1])) if len(sink.spans) else (0, count)
 
 

@@ -14,8 +14,8 @@ WORTHWHILE = 0.05  # equal pairs for each row
 
 
 @inline
-def _hash(words: np.ndarray, start: int, end: int) -> int:
-    total = 0
+def _hash(words: np.ndarray, start: int, end: int) -> Any:
+    total = np.int64(0)
     for k in range(start, end):
         mixed = (np.int64(peek(words, k)) + k - start) * 0x2545F4914F6CDD1D
         total += (mixed ^ mixed >> 29) * 0x1B873593CC9E2D51

@@ -2,7 +2,8 @@
 
 from numba.core import codegen, config
 
-_FEATURES = set((codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(","))
+_CHOSEN = vars(config)["CPU_FEATURES"]  # NUMBA_CPU_FEATURES, if set
+_FEATURES = set((codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(","))
 
 # A line is one cache line of numbers. A strip is as wide as lets six running sums stay in registers.
 LINE_BYTES = 64

@@ -4,9 +4,8 @@ from math import factorial, log
 from typing import Any
 
 from llvmlite import ir
-from numba.extending import intrinsic
 
-from widemargin.runtime.simd import call, constant, lanewise, larger
+from widemargin.runtime.simd import call, constant, intrinsic, lanewise, larger
 
 
 def _coefficients(degree: int) -> list[float]:
@@ -15,7 +14,8 @@ def _coefficients(degree: int) -> list[float]:
 
     series = [log(2) ** k / factorial(k) for k in range(1, degree + 5)]  # of (2**x - 1) / x, so that 2**0 is 1
     tail = Polynomial([0] * degree + series[degree:]).convert(domain=[-0.5, 0.5], kind=Chebyshev)
-    return [1.0, *(Polynomial(series[:degree]) + tail.truncate(degree).convert(kind=Polynomial)).coef.tolist()]
+    folded: Any = Polynomial(series[:degree]) + tail.truncate(degree).convert(kind=Polynomial)
+    return [1.0, *folded.coef.tolist()]
 
 
 def _emit(builder: Any, x: Any) -> Any:

@@ -55,7 +55,7 @@ def jit(function: Callable[..., Any]) -> Any:
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a function that only other compiled functions call."""
-    return njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)
+    return njit(**(_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}))(function)
 
 
 class _CompileNotice(event.Listener):

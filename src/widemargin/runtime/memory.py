@@ -27,11 +27,12 @@ def aligned(count: int, dtype: Any) -> np.ndarray:
 
 def scratch(name: str, count: int, dtype: Any) -> np.ndarray:
     """This thread's buffer of that name and type: at least `count` long, holding what was last left in it."""
-    buffer = _kept.__dict__.get((name, dtype))
+    buffers: dict[Any, np.ndarray] = vars(_kept)
+    buffer = buffers.get((name, dtype))
     if buffer is None or len(buffer) < count:
         buffer = aligned(count + count // 2, dtype)
         if count * buffer.itemsize <= KEPT_BYTES:
-            _kept.__dict__[name, dtype] = buffer  # type: ignore[index]
+            buffers[name, dtype] = buffer
     return buffer
 
 

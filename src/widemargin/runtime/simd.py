@@ -9,13 +9,16 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from widemargin.runtime.cpu import LINE_BYTES, STRIP_BYTES
 
 INT32 = ir.IntType(32)
+
+# Callers omit an intrinsic's first parameter, which Numba's annotations do not say.
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 
 class Vector(types.Type):

@@ -14,7 +14,7 @@ from widemargin.solver.search import Search
 
 FIRST_STAGE = 1600  # rows, at most
 LOOSE = 0.6  # the gap at which a stage is done, as a share of the scale
-NEARLY = 0.1  # and that at which parked rows are looked at once more
+NEARLY = 0.05  # and that at which parked rows are looked at once more
 WIDTH = 0.25  # of the gap, and
 LEAST_WIDTH = 0.2  # of the scale: the slack that keeps a row active
 CROWDED_WIDTH = 0.08  # less where rounds are many

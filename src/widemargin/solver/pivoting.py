@@ -51,7 +51,7 @@ def _excess(part: Subproblem, basis: Basis, v: int) -> float:
 
 @inline
 def _find_anchors(part: Subproblem, basis: Basis) -> None:
-    """The shortest free row, which costs the differences fewest digits; failing that, the one that most wants to rise."""
+    """The shortest free row, which costs the differences fewest digits; or else the keenest to rise."""
     for group in range(part.groups):
         if basis.status[ANCHORS + group] == NOBODY:
             best, top, shortest = NOBODY, -np.inf, np.inf

@@ -16,10 +16,11 @@ MOST_FREE = 3000  # in one block of cheap values; with more, local blocks are fa
 MOST_FREE_DEAR = 3500
 MOST_FREE_LINEAR = 1000  # in one block of dear values, where products cost next to nothing
 QUEUE = 3072  # the block of dear values, when it cannot hold all free variables
-FREE_PER_BLOCK = 3000
+FREE_PER_BLOCK = 5000
 MOST_BLOCKS = 16
 SHARE = 0.1  # of the gap, to which a block with all free variables is solved
 LOCAL_SHARE = 0.02  # and one without
+BUSY_SHARE = 0.7  # of a block of dear values, below which its idle variables are dropped
 PARKED_SHARE = 0.15  # of the active rows, that is worth a new lot
 
 
@@ -107,7 +108,7 @@ class Rounds:
         kept = is_active & (slacks <= width)
         if len(kept) > room:
             kept &= slacks <= max(0, np.partition(slacks, room * 9 // 10)[room * 9 // 10])
-        if len(kept) > room or np.count_nonzero(kept) < 0.7 * len(kept) or not is_active.all():
+        if len(kept) > room or np.count_nonzero(kept) < BUSY_SHARE * len(kept) or not is_active.all():
             resident.keep(kept)
 
     def _local(self, goal: float) -> bool:

@@ -118,7 +118,7 @@ def grade(
     slacks: np.ndarray,
     sides: np.ndarray,
 ) -> None:
-    """Give each variable of `rows` its slack, in `unit`s, and its *side*: twice its group, plus one if it would fall."""
+    """Give each variable its slack, in `unit`s, and its *side*: twice its group, plus one if it would fall."""
     place = 0
     for layer in range(0, len(state.beta), len(state.outputs)):
         for row in rows:
@@ -133,7 +133,7 @@ def grade(
 
 @inline
 def _threshold(values: np.ndarray, first: int, count: int, rank: int) -> tuple[float, int]:
-    """The `rank`-th smallest of `count` values from `first` on, which are lost, and how many of its equals rank that high."""
+    """The `rank`-th smallest of a run of values, which are lost, and how many of its equals rank that high."""
     while True:
         a, b, c = (
             peek(values, first + count // 4),

@@ -143,7 +143,7 @@ class Search:
     ) -> float:
         """Set active variables and update the outputs, sparing these rows if their new `gradient` is given.
 
-        With `damp`, stop short of `values` if they overshoot the best point on the way. Returns the fall in the objective.
+        With `damp`, stop short of `values` if they overshoot. Returns the fall in the objective.
         """
         rows = variables if self.layers == 1 else variables % self.size
         change, before = values - self.beta[variables], self.outputs[rows]
@@ -186,7 +186,16 @@ class Search:
         return Status.OPTIMAL if self.gap + self.rounding <= self.settings.tol * self.unit else Status.ROUNDING
 
     def solution(self) -> Solution:
-        levels = self.found[:, LEVEL], self.found[:, HIGHEST], self.found[:, LOWEST]
-        duality_gap = self._totals()[1]
-        measures = self.gap, self.rounding, self.objective, duality_gap, self.iterations
-        return Solution(self.status(), self.beta, self.outputs, *levels, *measures)
+        return Solution(
+            self.status(),
+            self.beta,
+            self.outputs,
+            self.found[:, LEVEL],
+            self.found[:, HIGHEST],
+            self.found[:, LOWEST],
+            self.gap,
+            self.rounding,
+            self.objective,
+            duality_gap=self._totals()[1],
+            iterations=self.iterations,
+        )

@@ -89,9 +89,9 @@ def solve_whole(search: Search, warm: bool) -> bool:
     """Returns False if the problem is too hard for this, and the decomposition should go on from here."""
     problem, count = search.problem, len(search.beta)
     rows = problem.rows if search.layers == 1 else np.tile(problem.rows, search.layers)
-    block = fresh_block(search.gram, rows, search.precision)
+    matrix, stride = fresh_block(search.gram, rows, search.precision)
     box = problem.lower, problem.upper, problem.group, len(problem.sums)
-    part = Subproblem(*block, search.beta, np.zeros(round_up(count, PADDING)), *box)
+    part = Subproblem(matrix, stride, search.beta, np.zeros(round_up(count, PADDING)), *box)
     if warm or any(problem.sums):
         _refresh(search, part)
         variables, values = repaired(search)

@@ -111,7 +111,7 @@ def run_smo(
     work: np.ndarray,
     relaxation: float,
 ) -> tuple[int, bool]:
-    """Move `part.beta` and its gradient until the gap is within `goal`. Returns the steps taken and whether it got there."""
+    """Move beta and its gradient until the gap is within `goal`. Returns the steps and whether it got there."""
     matrix, stride, beta, lower, upper = part.matrix, part.stride, part.beta, part.lower, part.upper
     width = len(part.gradient)
     _prepare(part, work, width, levels, unit)

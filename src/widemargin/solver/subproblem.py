@@ -9,9 +9,7 @@ from widemargin.solver.scans import LEVEL
 from widemargin.solver.search import Search
 from widemargin.solver.smo import WORK_ROWS, Subproblem, run_smo
 
-RELAXATION = (
-    1.35  # overshooting each step saves a fifth of them; not in float64, where exact steps finish small problems
-)
+RELAXATION = 1.35  # overshooting saves a fifth of the steps; float64 blocks want exact ones
 PADDING = 16  # a block's width is a multiple of this
 SLICE_WORK = 2e8  # entries read between returns to Python
 

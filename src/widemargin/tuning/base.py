@@ -19,6 +19,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 from tqdm.auto import tqdm
 
+from widemargin.backends.cluster import in_step, is_on_cluster
 from widemargin.estimators.base import BaseSVM
 from widemargin.estimators.classification import seed_of
 from widemargin.estimators.validation import checked_rows, checked_weights, require_finite
@@ -98,6 +99,8 @@ class BaseSearch(BaseEstimator, metaclass=ABCMeta):
             For a splitter that needs them.
         """
         self._validate_params()
+        if is_on_cluster(X):
+            X, y, sample_weight = in_step(X, y, sample_weight)
         svm = self._svm(**{name: getattr(self, name) for name in _PASSED_ON})
         axes, scores, rows = self._search(copy.copy(svm), X, y, sample_weight, groups)
         points, best = grids.in_order(scores, axes), grids.best_of(scores, axes)

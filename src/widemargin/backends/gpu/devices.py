@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-INSTALL = 'pip install "widemargin[gpu]"'
+INSTALL = 'pip install ".[gpu]" in a clone of widemargin'
 
 
 class Device(NamedTuple):
