@@ -141,5 +141,13 @@ def check_output(complaint: str, path: str, *inputs: str) -> None:
     output = Path(path)
     if output.is_dir() or not output.absolute().parent.is_dir():
         raise ValueError(f"{complaint} {path}: {'it is a folder' if output.is_dir() else 'no such folder'}")
-    if output.is_file() and any(Path(name).is_file() and output.samefile(name) for name in inputs):
+    if output.is_file() and any(_is_read_from(output, name) for name in inputs):
         raise ValueError(f"{complaint} {path}: it is also an input; choose another name")
+
+
+def _is_read_from(file: Path, name: str) -> bool:
+    """Whether the input `name`, which is "-" for standard input, is this file."""
+    try:
+        return os.path.samestat(file.stat(), os.stat(0 if name == "-" else name))
+    except OSError:  # reading it will say why
+        return False

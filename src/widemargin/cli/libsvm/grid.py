@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable
-from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from widemargin.cli.libsvm import options as training
 from widemargin.cli.libsvm.command import Flag, check_output, failing_as, finite, parse, run
 from widemargin.cli.libsvm.examples import default_name, read_examples
 from widemargin.files.libsvm_data import open_text
-from widemargin.runtime.atomic import replacing
+from widemargin.runtime.atomic import is_stream, replacing
 
 USAGE = """\
 Usage: widemargin svm-grid [options] [svm-train options] training_file
@@ -106,7 +105,7 @@ def _search(argv: list[str]) -> None:
             print(
                 "[local]", *_words(point, lambda _, power: f"{power:g}"), rates[point], f"(best {leader})", flush=True
             )
-        if listing and (g == log2g[-1] or not Path(listing).exists() or Path(listing).is_file()):  # a pipe: once
+        if listing and (g == log2g[-1] or not is_stream(listing)):  # a stream is written once
             _write_rates(listing, rates)
     assert best is not None
     if math.isnan(rates[best]):
