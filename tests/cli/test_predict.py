@@ -65,6 +65,29 @@ def test_unseen_categories_and_classes_are_reported(cli, penguins, penguin_model
     assert "(1 of 2 rows)" in result.err
 
 
+def test_a_file_that_shows_no_decimal_mark_takes_the_training_files(cli):
+    def decision(text):
+        Path("new.csv").write_text(text)
+        return frame_of(cli("predict", "data.model", "new.csv", "--decision")).decision_b.item()
+
+    Path("data.csv").write_text("length;mass;y\n39,1;3.750;a\n38,5;3.500;a\n47,2;5.200;b\n48,9;5.400;b\n")
+    cli("train", "data.csv", "--no-tune")
+    thousands, units = decision("length;mass\n39;3750\n"), decision("length;mass\n39;3,75\n")
+    assert thousands != units
+    assert decision("length;mass\n39;3.750\n") == decision("length\tmass\n39\t3.750\n") == thousands
+    assert decision("length;mass\n39.0;3.750\n") == decision("length,mass\n39,3.750\n") == units
+
+
+def test_a_placeholder_for_a_number_to_predict_is_only_left_unscored(cli):
+    Path("data.csv").write_text("x,price\n0,1.5\n1,2.5\n2,3.5\n3,4.5\n")
+    cli("train", "data.csv", "--no-tune")
+    Path("new.csv").write_text("x,price\n0,1.5\n1,TBD\n2,\n3,4.5\n")
+    result = cli("predict", "data.model", "new.csv")
+    assert result.out == cli("predict", "data.model", "data.csv").out
+    assert "on this data (2 rows)" in result.err
+    assert "Not scored   1 row whose price is not a number" in result.err
+
+
 def test_chunks_change_nothing(cli, penguins, monkeypatch):
     cli("train", penguins, "-t", "body_mass_g", "--no-tune")
     whole = cli("predict", "penguins.model", penguins)

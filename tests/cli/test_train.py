@@ -5,9 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import svm as reference
-from sklearn.datasets import dump_svmlight_file, make_circles
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file, make_circles
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import widemargin
+from widemargin.cli.folds import class_numbers, deal
 
 
 def figure(output, label):
@@ -58,7 +60,7 @@ def test_the_model_is_the_one_that_scikit_learn_fits_on_the_same_preparation(cli
     np.testing.assert_allclose(widemargin.load("penguins.model").decision_function(frame), expected, atol=2e-3)
 
 
-@pytest.mark.parametrize("options", [[], ["--nu", 0.5, "--gamma", 1], ["--no-tune"]])
+@pytest.mark.parametrize("options", [[], ["--nu", 0.5, "--gamma", 1], ["--nu", 0.5], ["--no-tune"]])
 def test_regression_answers_in_the_targets_units(cli, prices, options):
     out = cli("train", "prices.csv", *options).out
     assert figure(out, "Baseline") == round(prices.price.std(ddof=0))
@@ -71,6 +73,7 @@ def test_regression_answers_in_the_targets_units(cli, prices, options):
     [
         (["--hard-margin"], "hard-margin SVM, rbf kernel, gamma"),
         (["--nu", 0.2], "nu-SVM, rbf kernel, nu = 0.2"),
+        (["--nu", 0.2, "--kernel", "laplacian"], "nu-SVM, laplacian kernel"),
         (["--kernel", "poly", "--degree", 2], "degree = 2"),
         (["--kernel", "laplacian", "--gamma", 0.5], "gamma = 0.5"),
         (["-C", 3, "--balanced"], "C = 3"),
@@ -88,7 +91,7 @@ def test_a_linear_kernel_cannot_tell_rings_apart_and_says_so(cli, rings):
     assert figure(cli("train", "rings.csv", "--kernel", "linear").out, "Accuracy") < 70
 
 
-@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("copies", [1, 3, 5])
 def test_the_score_is_of_rows_that_the_fit_did_not_see(cli, copies):
     rng = np.random.default_rng(0)
     noise = pd.DataFrame(rng.normal(size=(200, 3))).assign(y=rng.integers(2, size=200))
@@ -99,7 +102,49 @@ def test_the_score_is_of_rows_that_the_fit_did_not_see(cli, copies):
 
 def test_rows_that_repeat_by_nature_are_not_held_out_together(cli):
     Path("xor.csv").write_text("a,b,y\n" + "0,0,no\n0,1,yes\n1,0,yes\n1,1,no\n" * 20)
-    assert figure(cli("train", "xor.csv").out, "Accuracy") == 100
+    out = cli("train", "xor.csv").out
+    assert figure(out, "Accuracy") == 100
+    assert "76 repeated rows: scored like any other" in out
+
+
+def test_copies_of_a_single_measurement_share_a_fold(cli):
+    noise = pd.DataFrame({"x": np.random.default_rng(0).normal(size=40), "y": [0, 1] * 20})
+    pd.concat([noise] * 5).to_csv("noise.csv", index=False)
+    assert "160 repeated rows: kept, and scored in the same fold" in cli("train", "noise.csv", "--no-tune").out
+
+
+def test_a_class_of_one_repeated_row_leaves_other_copies_together(cli):
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(200, 3))).assign(y=rng.integers(2, size=200))
+    pd.concat([noise, pd.DataFrame([[9, 9, 9]]).assign(y=2)] * 3).to_csv("noise.csv", index=False)
+    out = cli("train", "noise.csv", "-C", 1000, "--gamma", 50).out
+    assert figure(out, "Accuracy") < 62
+    assert "400 repeated rows: kept" in out
+    assert "every row of class 2 is the same" in out
+
+
+def test_with_probabilities_the_score_is_of_the_most_probable_class(cli):
+    y = (np.arange(120) % 4 == 0).astype(int)
+    X = np.random.default_rng(0).normal(size=(120, 2)) + 2 * y[:, None]
+    pd.DataFrame(X).assign(y=y).to_csv("data.csv", index=False)
+    folds = PredefinedSplit(deal(class_numbers(y, "classification"), np.arange(120), 5, seed=1))
+    margin, probable = (
+        (cross_val_predict(widemargin.SVC(C=0.01, probability=flag, random_state=0), X, y, cv=folds) == y).sum()
+        for flag in (False, True)
+    )
+    assert margin != probable
+    out = cli("train", "data.csv", "-C", 0.01, "--no-tune", "--no-scale", "--probability").out
+    assert f"({probable} of 120 rows)" in out
+
+
+@pytest.mark.parametrize("name", ["No", "#", "Specimen"])
+def test_a_row_counter_does_not_give_away_a_sorted_target(cli, name):
+    frame = pd.DataFrame({name: np.arange(1, 101), "x": np.random.default_rng(0).normal(size=100)})
+    frame.assign(y=["a"] * 50 + [""] + ["b"] * 49).to_csv("data.csv", index=False)
+    out = cli("train", "data.csv", "--no-tune").out
+    assert f"Ignored      {name} (" in out
+    assert figure(out, "Accuracy") < 70
+    assert figure(cli("train", "data.csv", "--no-tune", "--numeric", name).out, "Accuracy") > 90
 
 
 def test_no_hard_margin_names_the_lines(cli):
@@ -130,6 +175,16 @@ def test_libsvm_text_dense_and_sparse(cli, features):
     assert figure(cli("train", "data", "--gamma", 0.03).out, "Accuracy") == 100
     assert cli("predict", "data.model", "data").out.split()[1:] == ["-1", "1"] * 50
     assert widemargin.load("data.model").predict(X).tolist() == [-1, 1] * 50
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_a_libsvm_file_loaded_by_scikit_learn_predicts_as_the_file_does(cli, zero_based):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    dump_svmlight_file(X, np.sign(X[:, 0]), "data", zero_based=zero_based)
+    cli("train", "data", "--no-tune")
+    expected = [float(row.split(",")[1]) for row in cli("predict", "data.model", "data", "--decision").out.split()[1:]]
+    found = widemargin.load("data.model").decision_function(load_svmlight_file("data")[0])
+    np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
 def test_tiny_classes_train_and_are_reported(cli):

@@ -32,6 +32,8 @@ def kind_of(name, cells, kind=None):
         ("x", ["M"] * 20 + ["m", "F"], CategoryColumn("x", ["M", "F"])),
         ("x", ["None", "-", "None"], CategoryColumn("x", ["None", "-"])),
         ("x", [2, 3, 4, "5more"] * 2, CategoryColumn("x", ["2", "3", "4", "5more"])),
+        ("x", [1, 2, ">2"] * 2, CategoryColumn("x", ["1", "2", ">2"])),
+        ("x", ["<30", "<30", ">30"], CategoryColumn("x", ["<30", ">30"])),
         ("x", [1, "", 1, ""], CategoryColumn("x", ["1"])),
         ("x", [7, 7.0], IgnoredColumn("x", "constant")),
         ("x", ["", "NA"], IgnoredColumn("x", "empty")),
@@ -55,6 +57,32 @@ def test_a_kind_can_be_forced():
 def test_one_bad_cell_does_not_turn_numbers_into_categories(bad):
     with pytest.raises(ValueError, match=f"line 4, column 'x': '{bad}'"):
         kind_of("x", [1, 2, bad, 1, 2])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"(${n:,}.00)" if n % 300 else f"${n:,}.00" for n in range(1200, 9000, 100)],
+        [f"(${n:,}.00)" if n % 300 == 100 else f"${n:,}.00" for n in range(1200, 9000, 100)],
+        ["<0.35"] * 70 + [n / 8 for n in range(3, 33)],
+    ],
+)
+def test_many_bracketed_or_bounded_amounts_are_refused_like_one(cells):
+    with pytest.raises(ValueError, match=r"column 'x': '[(<].*is not a number"):
+        kind_of("x", cells)
+
+
+@pytest.mark.parametrize(("first", "is_ignored"), [(0, True), (1, True), (1990, False)])
+def test_a_row_counter_is_ignored_under_any_name(first, is_ignored):
+    table = table_of(x=range(first, first + 30), z=[0] * 30, y=[0] * 30)
+    assert isinstance(classify_column(table, 0, None, []), IgnoredColumn) == is_ignored
+
+
+def test_na_among_codes_may_be_a_class():
+    with pytest.raises(ValueError, match=r"line 3, column 'y': 'NA'.*may be a gap, or a class"):
+        learn_target(table_of(y=["EU", "NA", "AS"] * 2), 0, None, [])
+    assert learn_target(table_of(y=["EU", "", "AS"]), 0, None, []).values == ["AS", "EU"]
+    assert learn_target(table_of(y=["YES", "NA", "NO"]), 0, None, []).values == ["NO", "YES"]
 
 
 def test_columns_are_matched_by_name_and_new_categories_play_no_part():

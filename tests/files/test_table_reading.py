@@ -176,6 +176,25 @@ def test_a_number_with_two_readings_needs_the_option(read):
     assert numbers(read(content, decimal="."), 0).tolist() == [1234, 2500]
 
 
+def test_among_semicolons_a_point_may_mark_thousands(read):
+    content = "mass;rooms\n3.750;1\n950;2\n12.400;3\n"
+    with pytest.raises(ValueError, match=r"line 2, column 'mass': '3.750'.*--decimal"):
+        numbers(read(content), 0)
+    assert numbers(read(content), 1).tolist() == [1, 2, 3]
+    assert numbers(read(content, decimal=","), 0).tolist() == [3750, 950, 12400]
+    for table in (read(content, decimal="."), read(content.replace(";1", ";0.7")), read(content.replace(";", ","))):
+        assert numbers(table, 0).tolist() == [3.75, 950, 12.4]
+    assert numbers(read(content + "1;1\n" * 300 + "2.5;1\n"), 0)[0] == 3.75
+
+
+def test_percentages_do_not_mix_with_plain_numbers(read):
+    with pytest.raises(ValueError, match=r"line 3, column 'rate': '15' .*mixes percentages"):
+        numbers(read("rate,y\n12%,a\n15,b\n18%,a\n"), 0)
+    with pytest.raises(ValueError, match="line 4, column 'rate': '18%'"):
+        numbers(read("rate,y\n12,a\n15,b\n18%,a\n"), 0)
+    np.testing.assert_array_equal(numbers(read("rate,y\n12%,a\n0,b\n,a\n"), 0), [0.12, 0, np.nan])
+
+
 @pytest.mark.parametrize(
     ("cell", "value"),
     [
@@ -200,6 +219,25 @@ def test_libsvm_text_is_told_from_a_table(read):
     assert table.sparse.toarray().tolist() == [[0, 0.5, 0, 2], [0, 0, 0, 0], [0, 0, 1, 0]]
     assert numbers(table, 0).tolist() == [1, -1, -1]
     assert read("2024-01-02 12:30,1\n2024-01-03 12:40,2\n").sparse is None
+
+
+@pytest.mark.parametrize("pairs", [2, 7, 8, 9])
+def test_libsvm_rows_of_any_length_are_recognised(read, pairs):
+    row = " ".join(f"{index + 1}:-1.5e-05" for index in range(pairs))
+    assert read(f"1 {row} # note\n-1 {row} \n").sparse.nnz == 2 * pairs
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "17,1/5/2024 10:30,1/5/2024 11:45,3.2,yes",
+        "17,2024-01-05 10:30,2024-01-05 11:45,3,1",
+        "17;5.1.2024 10:30;5.1.2024 11:45;3,2;1",
+        "17\t10:30\t11:45\t3.2\tyes",
+    ],
+)
+def test_times_of_day_are_not_libsvm_pairs(read, row):
+    assert len(read(f"{row}\n" * 3).names) == 5
 
 
 def test_chunks_hold_every_row_once(tmp_path, monkeypatch):

@@ -22,6 +22,7 @@ def listed(path="train.out"):
     [
         ("-s 0 -w1 3", [2, 1, 3], max),
         ("-s 0 -t 0", [0, 1], max),
+        ("-s 0 -b 1", [2, 1, 3], max),
         ("-s 1 -n 0.3", [-1, 1], max),
         ("-s 2", [-1, 1], max),
         ("-s 3 -p 0.2", None, min),
@@ -60,6 +61,13 @@ def test_another_score_on_one_axis(problem, ours):
     ]
     assert (float(gamma), float(rate)) == pytest.approx((0.25, sum(areas) / 5), abs=1e-5)
     assert not Path("train.out").exists()
+
+
+def test_with_probabilities_another_score_rates_the_most_probable_class(problem, ours):
+    problem([0, 1])
+    line = "grid -log2c null -c 0.001 -w1 3 -log2g -2,-2,1 -scoring balanced_accuracy -out null train"
+    assert float(ours(line).out.split()[-1]) == 0.5  # the margin puts every row in the heavier class
+    assert float(ours(f"{line} -b 1").out.split()[-1]) > 0.55
 
 
 @pytest.mark.parametrize("resume", ["-resume", "-resume train.out", "-resume -v 5"])

@@ -25,9 +25,10 @@ def open_model(path: str) -> PreparedModel:
 
 def expecting_columns(reading: ReadOptions, model: PreparedModel) -> ReadOptions:
     encoding = model.encoding
-    if isinstance(encoding, TableEncoding) and encoding.had_header:
-        return replace(reading, names=encoding.file_names)
-    return replace(reading, names=None)
+    if not isinstance(encoding, TableEncoding):
+        return replace(reading, names=None)
+    names = encoding.file_names if encoding.had_header else None
+    return replace(reading, names=names, trained_decimal=encoding.decimal, trained_delimiter=encoding.delimiter)
 
 
 def find_answers(model: PreparedModel, table: Table) -> Answers | None:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from widemargin.cli.console import counted, say
-from widemargin.cli.folds import class_numbers, find_copies
+from widemargin.cli.copies import find_copies
+from widemargin.cli.folds import class_numbers
 from widemargin.files.columns import CategoryColumn, IgnoredColumn, NumericColumn
 from widemargin.files.preparation import Encoding, Gaps, SparseEncoding, learn_encoding
 from widemargin.files.table import Table, listing
@@ -64,9 +65,7 @@ def understand(table: Table, target_name: str | None, task: str | None, chosen: 
     encoding, ignored = learn_encoding(table, column if target else None, kinds, notes)
     gaps = Gaps()
     X = encoding.encode(table, gaps)
-    copies = find_copies(X, y, class_numbers(y, task_for(target)))
-    if repeats := len(y) - int(copies.max()) - 1:
-        notes.append(f"{counted(repeats, 'repeated row')}: kept, and scored in the same fold as the original")
+    copies = find_copies(X, y, class_numbers(y, task_for(target)), encoding, notes)
     if target is None:
         say("Task", "find outliers: rows unlike the others")
     _say_columns(encoding, ignored, gaps)

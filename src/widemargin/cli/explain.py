@@ -44,7 +44,8 @@ def explain(
         if answers is None or not answers.is_usable.any():
             raise ValueError(f"{table.source} has no {model.target_name!r} that the model knows; the report needs it")
         if left_out := int((~answers.is_usable).sum()):
-            say("Left out", f"{counted(left_out, 'row')} whose {model.target_name} is missing or new to the model")
+            fault = "not a number" if model.task == "regression" else "new to the model"
+            say("Left out", f"{counted(left_out, 'row')} whose {model.target_name} is missing or {fault}")
         table, y = table.rows(answers.is_usable), answers.values[answers.is_usable]
     gaps = Gaps()
     X = model.scaling.filled(model.encoding.encode(table, gaps))

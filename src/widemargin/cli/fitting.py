@@ -2,12 +2,10 @@
 
 import math
 import sys
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.model_selection import PredefinedSplit
 
 import widemargin
@@ -18,6 +16,10 @@ from widemargin.cli.scores import ClassScore, Score, ValueScore, new_score
 from widemargin.files.prepared_model import PreparedModel
 from widemargin.files.scaling import Scaling, mean_and_deviation
 from widemargin.files.table import listing
+from widemargin.formulations import Formulation
+from widemargin.kernels.kernel import Kernel
+from widemargin.training import TrainingSet, prepare
+from widemargin.tuning import grids
 from widemargin.tuning.folds import sampled
 
 _ONE_FOLD_ABOVE = 50_000  # a fifth of this many rows already gives a score to within a percent
@@ -90,7 +92,7 @@ def _score(examples: Examples, settings: Settings, splits: Any) -> Score:
     task = examples.task
     score = new_score(task, *(mean_and_deviation(examples.y) if task == "regression" else ()))
     for training, held_out in progress(splits, "Scoring", "fold"):
-        model = _fit(_estimator(task, replace(settings, probability=False)), _rows(examples, training), settings)
+        model = _fit(_estimator(task, settings), _rows(examples, training), settings)
         score.add(examples.y[held_out], model.predict_transformed(model.scaling.apply(examples.X[held_out])))
     return score
 
@@ -153,25 +155,41 @@ def _search(examples: Examples, settings: Settings) -> Fit:
 
 
 def _search_for_nu(examples: Examples, settings: Settings) -> tuple[Settings, int]:
-    """A plain grid, since SVCCV and SVRCV do not cover the nu formulations."""
+    """The walk that SVCCV and SVRCV make, with plain fits, since they do not cover the nu formulations."""
+    axes, splits = _nu_axes(examples, settings), list(_folds(examples, settings, settings.seed).split())
+
+    def settings_at(point: grids.Point) -> Settings:
+        return replace(settings, C=point.C or None, gamma=point.gamma or None)
+
+    def merits(point: grids.Point) -> np.ndarray:
+        candidate = replace(settings_at(point), probability=False)
+        try:
+            return np.array([_merit(_score(examples, candidate, [split]), settings) for split in splits])
+        except ValueError:  # no margin with this gamma; if there is none with any, the final fit says why
+            return np.full(len(splits), math.nan)
+
+    scores = grids.explore(axes, lambda points: {each: merits(each) for each in progress(points, "Tuning", "setting")})
+    return settings_at(grids.best_of(scores, axes)), len(scores)
+
+
+def _nu_axes(examples: Examples, settings: Settings) -> list[grids.Axis]:
     X = Scaling.learn(examples.X, settings.scale).apply(examples.X)
-    squares = X.multiply(X) if issparse(X) else X * X
-    typical = 1 / ((squares.mean(axis=0) - np.square(X.mean(axis=0))).sum() or 1)
-    is_gamma_open = settings.gamma is None and settings.kernel != "linear"
-    is_C_open = settings.C is None and examples.task == "regression"
-    candidates = [
-        replace(settings, gamma=gamma, C=C)
-        for gamma in ((typical * 2.0 ** np.arange(-4, 5)).tolist() if is_gamma_open else [settings.gamma])
-        for C in ([0.25, 1.0, 4.0, 16.0] if is_C_open else [settings.C])
-    ]
-    splits = list(_folds(examples, settings, settings.seed).split())
-    best, best_merit = candidates[-1], -math.inf
-    for candidate in progress(candidates, "Tuning", "setting"):
-        with suppress(ValueError):  # no margin with this gamma; if there is none with any, the final fit says why
-            score = _score(examples, candidate, splits)
-            if (merit := _merit(score, settings)) > best_merit:
-                best, best_merit = candidate, merit
-    return best, len(candidates)
+    is_regression, ones = examples.task == "regression", np.ones(len(examples.y))
+    y = examples.y / (mean_and_deviation(examples.y)[1] if settings.scale else 1) if is_regression else ones
+    shared = _shared_parameters(settings)
+    kernel = Kernel(settings.kernel, 0.0, shared.get("degree", 3), shared.get("coef0", 0.0))
+
+    def data_at(gamma: float | str) -> TrainingSet:
+        return prepare(X, y, ones, kernel, Formulation("nu_svr"), gamma=gamma)
+
+    Cs = gammas = grids.UNUSED
+    if settings.kernel != "linear":
+        span = grids.WIDTH_SPAN if settings.kernel in ("rbf", "laplacian") else grids.SLOPE_SPAN
+        gammas = grids.axis("gammas", settings.gamma, lambda: grids.central_gamma(data_at("scale")), span)
+    if is_regression:
+        middle: float | str = gammas.centre or settings.gamma or "scale"
+        Cs = grids.axis("Cs", settings.C, lambda: grids.central_C(data_at(middle)), grids.C_SPAN)
+    return [Cs, gammas, grids.UNUSED]
 
 
 def _merit(score: Score, settings: Settings) -> float:

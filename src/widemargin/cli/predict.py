@@ -62,14 +62,14 @@ def predict(
         raise ValueError("--decision does not apply to regression, where the prediction is the decision value")
     reading = expecting_columns(options.read_options(encoding, delimiter, decimal, header, sheet), model)
 
-    gaps, rows, remarks = Gaps(), 0, tuple[str, ...]()
+    gaps, rows, unscored, remarks = Gaps(), 0, 0, tuple[str, ...]()
     score = new_score(model.task, model.target_centre, model.target_spread)
     with _csv_writer(output) as writer, progress(None, "Predicting", "rows") as bar:
         for chunk in iter_table(data, reading):
             table = model.encoding.named(chunk, model.target_name)
             X = model.scaling.apply(model.encoding.encode(table, gaps))
             predicted = model.predict_transformed(X)
-            _add_to_score(score, model, table, predicted)
+            unscored += _add_to_score(score, model, table, predicted)
             columns = _kept_columns(table, keep or []) + _model_columns(model, X, predicted, probability, decision)
             if not rows:
                 writer.writerow(_as_text(name) for name, _ in columns)
@@ -82,6 +82,8 @@ def predict(
     say_gaps(gaps, report)
     for label, line in score.lines("on this data") if len(score) else []:
         say(label, line, file=report)
+    if unscored:
+        say("Not scored", f"{counted(unscored, 'row')} whose {model.target_name} is not a number", file=report)
 
 
 @contextmanager
@@ -96,7 +98,8 @@ def _csv_writer(output: str | None) -> Iterator[Any]:
         yield csv.writer(file, delimiter="\t" if output.lower().endswith(".tsv") else ",", lineterminator="\n")
 
 
-def _add_to_score(score: "Score", model: "PreparedModel", table: "Table", predicted: "np.ndarray") -> None:
+def _add_to_score(score: "Score", model: "PreparedModel", table: "Table", predicted: "np.ndarray") -> int:
+    """Returns how many rows have an answer that cannot be scored, such as TBD for a price."""
     from widemargin.cli.applying import find_answers
     from widemargin.cli.scores import ClassScore, OutlierScore
 
@@ -104,8 +107,10 @@ def _add_to_score(score: "Score", model: "PreparedModel", table: "Table", predic
         score.add(None, predicted)
     elif (answers := find_answers(model, table)) is not None:
         score.add(answers.values[answers.is_usable], predicted[answers.is_usable])
-        if isinstance(score, ClassScore):
-            score.add_new_classes(int(answers.is_new.sum()))
+        if not isinstance(score, ClassScore):
+            return int(answers.is_new.sum())
+        score.add_new_classes(int(answers.is_new.sum()))
+    return 0
 
 
 def _kept_columns(table: "Table", names: list[str]) -> OutputColumns:

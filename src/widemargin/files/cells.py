@@ -20,6 +20,8 @@ _SYNTAX = r"^[-+]?(([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mar
 _WITH_POINT = _SYNTAX.format(mark=".", group=",")
 _WITH_COMMA = _SYNTAX.format(mark=",", group=".")
 TWO_READINGS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_AMOUNT = r"[-+$€£¥ ]*[.,]?\d[\d., ']*([eE][-+]?\d+)?[$€£¥% ]*"
+_MARKED_AMOUNT = rf"^[$€£¥ ]*(\({_AMOUNT}\)|[<>≤≥~]=?{_AMOUNT})[$€£¥% ]*$"
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?", re.ASCII)
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]")
 
@@ -30,6 +32,7 @@ class Numbers(NamedTuple):
     values: np.ndarray
     is_text: np.ndarray
     is_ambiguous: np.ndarray  # such as 1,234 in a file that nowhere shows its decimal mark
+    is_percent: np.ndarray
 
     @property
     def is_missing(self) -> np.ndarray:
@@ -40,7 +43,7 @@ def read_numbers(cells: pa.Array, decimal: str | None) -> Numbers:
     """Read cells as numbers; `decimal` settles those like 1,234 and 1.234, which have two readings."""
     nowhere = np.zeros(len(cells), bool)
     if not pa.types.is_large_string(cells.type):
-        return Numbers(_floats(cells), nowhere, nowhere)
+        return Numbers(_floats(cells), nowhere, nowhere, nowhere)
     with suppress(pa.ArrowInvalid):
         plain = cells
         if decimal == "," and not pc.any(pc.match_substring(cells, ".")).as_py():
@@ -48,7 +51,7 @@ def read_numbers(cells: pa.Array, decimal: str | None) -> Numbers:
         if decimal != "," or plain is not cells:
             if len(cells) > 1000:  # a cast that fails is slow, so text should fail on a few cells
                 _floats(_without_gaps(plain[:64]))
-            return Numbers(_floats(_without_gaps(plain)), nowhere, nowhere)
+            return Numbers(_floats(_without_gaps(plain)), nowhere, nowhere, nowhere)
     distinct = cells.dictionary_encode()
     places = distinct.indices.to_numpy()
     return Numbers(*(part[places] for part in _read_spelled_numbers(distinct.dictionary, decimal)))
@@ -60,6 +63,17 @@ def decimal_mark(cells: pa.Array) -> str | None:
     point, comma = _matches(text, _WITH_POINT), _matches(text, _WITH_COMMA)
     shows_point, shows_comma = (point & ~comma).any(), (comma & ~point).any()
     return None if shows_point == shows_comma else "." if shows_point else ","
+
+
+def doubtful_points(cells: pa.Array, numbers: Numbers) -> np.ndarray:
+    """The numbers that have a point, if in every one it could mark thousands, as in 3.750."""
+    is_dotted = _matches(cells, r"\.") & ~np.isnan(numbers.values)
+    return is_dotted & _matches(_bare(cells.filter(pa.array(is_dotted))), TWO_READINGS).all()
+
+
+def marked_amounts(cells: pa.Array) -> np.ndarray:
+    """The cells that hold a number in brackets or with a bound, such as ($1,200.00) or <0.35."""
+    return _matches(cells, _MARKED_AMOUNT)
 
 
 def tidy(text: str) -> str:
@@ -92,10 +106,11 @@ def _read_spelled_numbers(cells: pa.Array, decimal: str | None) -> Numbers:
         pc.replace_substring(text, ",", ""),
     )
     values = _floats(pc.if_else(is_number, pc.replace_substring_regex(digits, "[ ']", ""), None))
-    values = np.where(_matches(cells, "%"), values / 100, values)  # as a spreadsheet stores it
+    is_percent = is_number & _matches(cells, "%")
+    values = np.where(is_percent, values / 100, values)  # as a spreadsheet stores it
     is_missing = pc.is_in(text, pa.array(_MISSING_NUMBER)).to_numpy(zero_copy_only=False)
     is_ambiguous = _matches(text, TWO_READINGS) & _matches(text, ",") & (decimal is None)
-    return Numbers(values, ~is_number & ~is_missing, is_ambiguous)
+    return Numbers(values, ~is_number & ~is_missing, is_ambiguous, is_percent)
 
 
 def _bare(cells: pa.Array) -> pa.Array:

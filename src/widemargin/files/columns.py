@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from widemargin.files.cells import MISSING_TEXT, Numbers, category_key
+from widemargin.files.cells import MISSING_TEXT, Numbers, category_key, marked_amounts
 from widemargin.files.table import Table
 
 MISSING, UNSEEN = -1, -2
 MAX_CATEGORIES = 100
-_FEW_VALUES = 12
+FEW_VALUES = 12
 _IDENTIFIER = re.compile(
-    r"(?i:(.*[\s_.-])?id|index|row(\W?names?|.?number)?|unnamed: 0|__index_level_0__)|.*[a-z]I[dD]"
+    r"(?i:(.*[\s_.-])?id|index|row(\W?names?|.?number)?|unnamed: 0|__index_level_0__)|.*[a-z]I[dD]|#|N[or]\.?"
 )
 
 
@@ -99,31 +99,41 @@ def classify_column(table: Table, column: int, kind: str | None, notes: list[str
         if kind is None and len(values) < len(table):
             return _as_categories(table, column, notes, is_forced=False)  # a tick or a gap
         return IgnoredColumn(name, "constant")
+    # Row numbers follow the order of the file, which is often that of the target, so they would give it away.
     if kind is None and _is_identifier(name, values, table.has_header):
         return IgnoredColumn(name, "identifier")
+    is_sole_feature = len(table.names) <= 2  # then it is the x of a curve
+    if kind is None and not is_sole_feature and _counts_rows(numbers.values, table.places):
+        return IgnoredColumn(name, "counts the rows; --numeric keeps it")
     return NumericColumn(name)
 
 
 def holds_numbers(table: Table, column: int, numbers: Numbers) -> bool:
     """Whether a column is meant to be numeric, so that any text in it is a mistake to report."""
-    values, is_text, _ = numbers
+    is_number, is_text = ~np.isnan(numbers.values), numbers.is_text
     if not is_text.any():
-        return not np.isnan(values).all()
-    if np.count_nonzero(~np.isnan(values)) <= is_text.sum():
+        return bool(is_number.any())
+    is_amount = is_number | marked_amounts(table.columns[column])
+    is_word = is_text & ~is_amount
+    if is_amount.sum() <= is_word.sum():
         return False
     texts, places = table.texts(column)
-    counts = np.unique(places[is_text], return_counts=True)[1]
-    is_scale = len(texts) <= _FEW_VALUES and counts.min() > 1  # 2, 3, 4, "5 or more"
-    is_code = len(counts) > max(len(table) / 10, _FEW_VALUES)  # ticket numbers, some with letters
+    do_texts_recur = np.unique(places[is_text], return_counts=True)[1].min() > 1
+    is_scale = len(texts) <= FEW_VALUES and (do_texts_recur or not is_number.any())  # 2, 3, 4, "5 or more"
+    is_code = len(np.unique(places[is_word])) > max(len(table) / 10, FEW_VALUES)  # ticket numbers, some with letters
     return not (is_scale or is_code)
 
 
 def _is_identifier(name: str, values: np.ndarray, has_header: bool) -> bool:
-    """Row numbers follow the order of the file, which is often that of the target, so they would give it away."""
-    if name == "column 1" and not has_header:
-        return len(values) > _FEW_VALUES and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-    is_named_so = name == "column 1" or _IDENTIFIER.fullmatch(name) is not None
+    is_named_so = has_header and (name == "column 1" or _IDENTIFIER.fullmatch(name) is not None)
     return is_named_so and bool((values % 1 == 0).all()) and len(np.unique(values)) > 0.9 * len(values)
+
+
+def _counts_rows(values: np.ndarray, places: np.ndarray) -> bool:
+    """Whether the values go 1, 2, 3... or 0, 1, 2..., allowing for the rows that were left out."""
+    steps = np.diff(values)
+    is_in_step = ((steps == 1) | (steps == np.diff(places))).all()
+    return len(values) > FEW_VALUES and bool(values[0] % 1 == 0 and 0 <= values[0] <= places[0] and is_in_step)
 
 
 def _as_categories(table: Table, column: int, notes: list[str], is_forced: bool) -> CategoryColumn | IgnoredColumn:
@@ -132,7 +142,7 @@ def _as_categories(table: Table, column: int, notes: list[str], is_forced: bool)
     name, count = categories.name, len(categories.values)
     if count == 0 or (count == 1 and filled == len(table)):
         return IgnoredColumn(name, "constant" if count else "empty")
-    if count > max(filled / 2, _FEW_VALUES) and not is_forced:
+    if count > max(filled / 2, FEW_VALUES) and not is_forced:
         return IgnoredColumn(name, f"{count:,} different texts, such as {categories.values[0][:30]!r}")
     notes += merges
     if count > MAX_CATEGORIES:

@@ -5,20 +5,17 @@ one rule under which chunks, training files and test files agree without being c
 as its largest index, and keeps the zeros that the file spells out.
 """
 
-import gzip
 import io
-import os
 import re
 import sys
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from typing import Any, TextIO
+from contextlib import contextmanager
+from typing import TextIO
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
-FilePath = str | os.PathLike[str]
+from widemargin.files.opening import FilePath, open_bytes
 
 MAX_INDEX = 2**31 - 2  # LIBSVM keeps an index in a C int, and the width must fit one too
 _BLOCK_CHARACTERS = 1 << 22
@@ -54,14 +51,10 @@ def iter_libsvm(
 @contextmanager
 def open_text(path: FilePath) -> Iterator[TextIO]:
     """Open a plain or gzipped file, reading it once only so that pipes work."""
-    source: Any
-    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as source:
-        stream = gzip.GzipFile(fileobj=source) if source.peek(1)[:1] == b"\x1f" else source
+    with open_bytes(path) as stream:
         text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
         try:
             yield text
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"{path} is a damaged or incomplete gzip file: {error}") from None
         finally:
             text.detach()
 

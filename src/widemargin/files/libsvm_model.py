@@ -8,7 +8,6 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from widemargin.files.libsvm_data import FilePath
 from widemargin.files.libsvm_layout import dense_if_full, from_file, to_file, with_sorted_labels
 from widemargin.files.libsvm_model_file import (
     CLASSIFIERS,
@@ -19,6 +18,7 @@ from widemargin.files.libsvm_model_file import (
     read_model_file,
     write_model_file,
 )
+from widemargin.files.opening import FilePath
 
 ESTIMATORS: dict[str, Any] = dict(zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))
 

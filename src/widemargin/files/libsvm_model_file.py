@@ -6,7 +6,8 @@ from typing import Any, TextIO
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from widemargin.files.libsvm_data import FilePath, format_rows, iter_rows, open_text, parse_number, stack_rows
+from widemargin.files.libsvm_data import format_rows, iter_rows, open_text, parse_number, stack_rows
+from widemargin.files.opening import FilePath
 from widemargin.runtime.atomic import replacing
 
 # In the order of svm-train's -s and -t.

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from widemargin.files.libsvm_data import MAX_INDEX, FilePath, keep_columns, open_text, parse_number, spread_columns
+from widemargin.files.libsvm_data import MAX_INDEX, keep_columns, open_text, parse_number, spread_columns
+from widemargin.files.opening import FilePath
 from widemargin.runtime.atomic import replacing
 
 Interval = tuple[float, float]

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from widemargin.files.columns import MISSING, UNSEEN, CategoryColumn, Column, IgnoredColumn, classify_column
+from widemargin.files.libsvm_data import keep_columns
 from widemargin.files.table import Table, listing
 
 MAX_CELLS = 2**29  # 4 GiB of float64
@@ -29,6 +30,8 @@ class TableEncoding:
     columns: list[Column]
     file_names: list[str]  # every column of the training file, in order
     had_header: bool
+    decimal: str | None  # the training file's mark and delimiter, for a later file that shows no mark
+    delimiter: str | None
 
     @property
     def feature_names(self) -> list[str]:
@@ -78,11 +81,13 @@ class SparseEncoding:
 
     indices: np.ndarray
     is_dense: bool
+    first_index: int  # what the training file counted from: 0 if it has that index, and otherwise 1
 
     @classmethod
     def learn(cls, X: csr_matrix) -> "SparseEncoding":
         indices = np.unique(X.indices[X.data != 0])
-        return cls(indices, len(indices) <= 100 or 4 * X.nnz >= X.shape[0] * len(indices))
+        is_dense = len(indices) <= 100 or 4 * X.nnz >= X.shape[0] * len(indices)
+        return cls(indices, is_dense, int(X.indices.min(initial=1)))
 
     @property
     def feature_names(self) -> list[str]:
@@ -95,12 +100,8 @@ class SparseEncoding:
 
     def encode(self, table: Table, gaps: Gaps) -> Any:
         assert table.sparse is not None
-        given = table.sparse
-        places = np.searchsorted(self.indices, given.indices).clip(max=len(self.indices) - 1)
-        is_known = self.indices[places] == given.indices
-        gaps.unseen["feature indices"] += int(np.count_nonzero(given.data[~is_known]))
-        starts = np.concatenate([[0], np.cumsum(is_known)])[given.indptr]
-        X = csr_matrix((given.data[is_known], places[is_known], starts), shape=(len(table), len(self.indices)))
+        X = keep_columns(table.sparse, self.indices)
+        gaps.unseen["feature indices"] += int(np.count_nonzero(table.sparse.data) - np.count_nonzero(X.data))
         return X.toarray(out=np.zeros(_checked_shape(table, X.shape[1]))) if self.is_dense else X
 
 
@@ -127,7 +128,7 @@ def learn_encoding(
         reasons = listing([f"{column.name} ({column.reason})" for column in ignored])
         cause = f"it ignored {reasons}" if ignored else "it has one column only. Is --delimiter needed?"
         raise ValueError(f"{table.source} has no column to learn from: {cause}")
-    return TableEncoding(used, table.names, table.has_header), ignored
+    return TableEncoding(used, table.names, table.has_header, table.decimal, table.delimiter), ignored
 
 
 def _checked_shape(table: Table, features: int) -> tuple[int, int]:

@@ -19,7 +19,7 @@ class PreparedModel:
     """A model that takes data as its training file held it: named columns, text, gaps and any units.
 
     The methods take a pandas data frame, an array of the training file's columns, or, if that file was
-    LIBSVM text, a matrix whose column j holds index j.
+    LIBSVM text, a matrix whose column 0 holds index 1, or index 0 if the file had that index.
     """
 
     estimator: Any
@@ -67,7 +67,9 @@ class PreparedModel:
 
     def _as_table(self, data: Any) -> Table:
         if isinstance(self.encoding, SparseEncoding):
-            return from_sparse("the data", csr_matrix(data, dtype=float), np.zeros(np.shape(data)[0]))
+            X, first = csr_matrix(data, dtype=float), self.encoding.first_index
+            by_index = csr_matrix((X.data, X.indices + first, X.indptr), shape=(X.shape[0], X.shape[1] + first))
+            return from_sparse("the data", by_index, np.zeros(X.shape[0]))
         import pandas as pd
 
         frame = pd.DataFrame(data.toarray() if issparse(data) else data)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix
 
-from widemargin.files.cells import Numbers, name_key, read_numbers, tidy
+from widemargin.files.cells import Numbers, doubtful_points, name_key, read_numbers, tidy
 
 TEXT = pa.large_string()
 
@@ -28,6 +28,7 @@ class Table:
     decimal: str | None = None
     remarks: tuple[str, ...] = ()  # what the reader passed over or chose
     sparse: csr_matrix | None = None
+    delimiter: str | None = None  # of a text file with several columns
 
     def __len__(self) -> int:
         return len(self.places)
@@ -61,15 +62,22 @@ class Table:
         return [self.choose(name.strip()) for part in parts for name in part]
 
     def read_numbers(self, column: int) -> Numbers:
-        return read_numbers(self.columns[column], self.decimal)
+        numbers = read_numbers(self.columns[column], self.decimal)
+        if self.delimiter == ";" and self.decimal is None:  # semicolons are usual where a point marks thousands
+            return numbers._replace(is_ambiguous=numbers.is_ambiguous | doubtful_points(self.columns[column], numbers))
+        return numbers
 
     def checked(self, column: int, numbers: Numbers, remedy: str = "") -> np.ndarray:
         """The values of a column that must hold finite numbers or gaps."""
         self.refuse(column, numbers.is_text, f"is not a number. Correct or empty the cell{remedy}")
         self.refuse(column, np.isinf(numbers.values), "is not a finite number. Correct or empty the cell")
         self.refuse(
-            column, numbers.is_ambiguous, "has two readings. Give --decimal comma, or --decimal point for thousands"
+            column, numbers.is_ambiguous, "has two readings. Name the decimal mark: --decimal point or --decimal comma"
         )
+        if numbers.is_percent.any():
+            is_sized = np.abs(numbers.values) > 0  # zero is the same either way
+            is_odd = min(is_sized & ~numbers.is_percent, is_sized & numbers.is_percent, key=np.count_nonzero)
+            self.refuse(column, is_odd, "is in a column that mixes percentages and plain numbers. Write them all alike")
         return numbers.values
 
     def texts(self, column: int) -> tuple[list[str], np.ndarray]:

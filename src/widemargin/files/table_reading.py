@@ -1,18 +1,13 @@
 """Reading delimited text, xlsx, Parquet and LIBSVM text, in chunks. The content tells the format, not the name."""
 
 import csv
-import gzip
 import io
 import re
-import shutil
-import sys
-import tempfile
 import warnings
 import zipfile
 import zlib
 from bisect import bisect
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
@@ -22,13 +17,18 @@ import pyarrow as pa
 
 from widemargin.files.cells import TWO_READINGS
 from widemargin.files.libsvm_data import iter_rows, stack_rows
+from widemargin.files.opening import open_bytes, source_name
 from widemargin.files.table import TEXT, Table, from_arrow, from_sparse
 from widemargin.files.table_layout import Row, find_delimiter, find_layout, is_blank
 
 MAX_COLUMNS = 100_000
 _HEAD_ROWS = 200
 _CHUNK_CELLS = 1 << 19
-_LIBSVM_ROW = re.compile(r"\s*(\S+\s+(qid|\d+):\s*[^\s:]+\s+\d+:|[-+]?\d*\.?\d+\s+\d+:\s*[^\s:,;]+\s*(#|$))")
+# Loose enough that a flawed LIBSVM file gets its own error, and strict enough to leave out times of day in a table.
+_PAIR = r"(?:\s+(?:qid|\d+):\s*[-+]?[\w.]+(?:[-+,]\d+)?(?![^\s#]))"
+_LIBSVM_ROW = re.compile(
+    rf"\s*(\S+({_PAIR}{{8}}|{_PAIR}{{2,7}}\s*(#|$))|[-+]?\d*\.?\d+(e[-+]?\d+)?\s+\d+:\s*[^\s:,;]+\s*(#|$))"
+)
 _ENCODING_REMEDY = "Save it as UTF-8, or name its encoding: --encoding cp1252 or --encoding utf-16, for example"
 
 PlacedRows = Iterator[tuple[int, Row]]
@@ -44,6 +44,12 @@ class ReadOptions:
     header: bool | None = None
     sheet: str | None = None
     names: Collection[str] | None = ()  # names to expect in a header; None if there is probably no header
+    trained_decimal: str | None = None  # of a model's training file
+    trained_delimiter: str | None = None
+
+    def inherited_decimal(self, delimiter: str | None) -> str | None:
+        """The training file's mark, unless a change to commas or semicolons shows that this file has other habits."""
+        return None if delimiter in (",", ";") and delimiter != self.trained_delimiter else self.trained_decimal
 
 
 def read_table(path: str, options: ReadOptions) -> Table:
@@ -58,33 +64,20 @@ def read_table(path: str, options: ReadOptions) -> Table:
 
 def iter_table(path: str, options: ReadOptions) -> Iterator[Table]:
     """Read a file a few megabytes at a time."""
-    source = "standard input" if path == "-" else path
+    source = source_name(path)
     is_empty = True
     try:
-        with _open_seekable(path) as file:
+        with open_bytes(path, seekable=True) as file:  # xlsx and Parquet keep their index at the end
             signature = file.read(4)
             file.seek(0)
             reader = {b"PAR1": _read_parquet, b"PK\3\4": _read_workbook}.get(signature, _read_text)
             for chunk in reader(source, file, options):
                 is_empty = False
                 yield chunk
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"{source} is damaged or incomplete: {error}") from None
     except UnicodeError as error:
         raise ValueError(f"{source} is not {options.encoding or 'UTF-8'} text. {_ENCODING_REMEDY}") from error
     if is_empty:
         raise ValueError(f"{source} has no rows of data")
-
-
-@contextmanager
-def _open_seekable(path: str) -> Iterator[Any]:
-    with ExitStack() as stack:
-        file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-        if path == "-" or not file.seekable():  # xlsx and Parquet keep their index at the end
-            pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(pipe, file)
-            file.seek(0)
-        yield stack.enter_context(gzip.open(file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
 
 
 def _read_parquet(source: str, file: Any, options: ReadOptions) -> Iterator[Table]:
@@ -112,8 +105,8 @@ def _read_workbook(source: str, file: Any, options: ReadOptions) -> Iterator[Tab
         sheets[title].reset_dimensions()  # some programs write them wrongly
         rows = enumerate(([_cell_text(value) for value in row] for row in sheets[title].values), 1)
         remarks = [f"read sheet {title!r} of {len(sheets)}; --sheet chooses another"] if len(sheets) > 1 else []
-        yield from _read_rows(source, rows, options, "row", remarks)
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
+        yield from _read_rows(source, rows, options, None, remarks)
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, SyntaxError) as error:
         raise ValueError(f"{source} is a zip archive but not a readable xlsx workbook: {error}") from None
 
 
@@ -141,8 +134,8 @@ def _read_text(source: str, file: Any, options: ReadOptions) -> Iterator[Table]:
                 yield from_sparse(source, X, labels[:, 0], row)
                 row += len(labels)
         else:
-            rows = _split_lines(source, text, options.delimiter or find_delimiter(content))
-            yield from _read_rows(source, rows, options, "line", [])
+            delimiter = options.delimiter or find_delimiter(content)
+            yield from _read_rows(source, _split_lines(source, text, delimiter), options, delimiter, [])
 
 
 def _is_libsvm(lines: list[str]) -> bool:
@@ -164,9 +157,12 @@ def _split_lines(source: str, text: io.TextIOWrapper, delimiter: str) -> PlacedR
         ) from None
 
 
-def _read_rows(source: str, rows: PlacedRows, options: ReadOptions, word: str, remarks: list[str]) -> Iterator[Table]:
-    """Turn numbered rows of text into tables; `word` is "line" for a text file and "row" for a sheet."""
-    is_sheet = word == "row"  # a sheet stores no empty cells at the end of a row
+def _read_rows(
+    source: str, rows: PlacedRows, options: ReadOptions, delimiter: str | None, remarks: list[str]
+) -> Iterator[Table]:
+    """Turn numbered rows of text into tables; `delimiter` is None for a sheet."""
+    is_sheet = delimiter is None  # a sheet stores no empty cells at the end of a row
+    word = "row" if is_sheet else "line"
     empty_rows: list[int] = []
 
     def filled(rows: PlacedRows) -> PlacedRows:
@@ -185,6 +181,8 @@ def _read_rows(source: str, rows: PlacedRows, options: ReadOptions, word: str, r
     first_rows = [[*row, *[""] * (longest - len(row))] if is_sheet else row for _, row in head]
     layout = find_layout(first_rows, options.header, options.names)
     width = len(layout.names)
+    delimiter = delimiter if longest > 1 else None
+    decimal = options.decimal or layout.decimal or options.inherited_decimal(delimiter)
     if layout.titles:
         remarks.append(f"the table starts at {word} {head[layout.titles][0]}")
     body = layout.titles + layout.has_header + layout.has_units
@@ -212,10 +210,8 @@ def _read_rows(source: str, rows: PlacedRows, options: ReadOptions, word: str, r
         columns = [flat.take(np.arange(j, len(flat), width)) for j in range(width)]
         skipped = bisect(empty_rows, places[-1]) - bisect(empty_rows, head[body][0])
         gaps = [f"skipped empty rows amid the data: {skipped:,}"] if skipped else []
-        decimal = options.decimal or layout.decimal
-        yield Table(
-            source, layout.names, columns, np.array(places), word, layout.has_header, decimal, (*remarks, *gaps)
-        )
+        table = Table(source, layout.names, columns, np.array(places), word, layout.has_header)
+        yield replace(table, decimal=decimal, delimiter=delimiter, remarks=(*remarks, *gaps))
 
 
 def _chunk_rows(source: str, width: int) -> int:

@@ -1,5 +1,6 @@
 """The column to predict: which task it sets, and its values as an estimator takes them."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from widemargin.files.columns import MISSING, UNSEEN, CategoryColumn, NumericCol
 from widemargin.files.table import Table
 
 MAX_CLASSES = 1000
+_CODE_LIKE_NA = re.compile("(?!NO|OK)[A-Z]{2}|EMEA|APAC|LATAM")  # beside these, NA may be North America or Namibia
 
 Target = CategoryColumn | NumericColumn
 
@@ -19,7 +21,7 @@ class Answers:
 
     values: np.ndarray
     is_given: np.ndarray
-    is_new: np.ndarray  # given, but a class that the model does not have
+    is_new: np.ndarray  # given, but a class that the model does not have, or text in place of a number
 
     @property
     def is_usable(self) -> np.ndarray:
@@ -41,6 +43,10 @@ def learn_target(table: Table, column: int, task: str | None, notes: list[str]) 
     count = len(classes.values)
     if not count:
         raise ValueError(f"{table.source}: the target {name!r} is empty. Choose another with --target")
+    if code := next(filter(_CODE_LIKE_NA.fullmatch, classes.values), None):
+        texts, places = table.texts(column)
+        fault = f"may be a gap, or a class like {code!r}. Empty these cells, or give the class another name"
+        table.refuse(column, np.array([text == "NA" for text in texts])[places], fault)
     if count > MAX_CLASSES or (count > max(rows / 2, 20)):
         raise ValueError(
             f"{table.source}: column {name!r} has {count:,} different values in {rows:,} rows, too many to be classes "
@@ -65,9 +71,11 @@ def class_labels(target: CategoryColumn) -> np.ndarray:
 
 
 def read_answers(target: Target, table: Table, column: int) -> Answers:
-    values = target.read(table, column)
     if isinstance(target, NumericColumn):
-        return Answers(values, ~np.isnan(values), np.zeros(len(values), bool))
+        numbers = table.read_numbers(column)
+        values = table.checked(column, numbers._replace(is_text=np.zeros(len(table), bool)))
+        return Answers(values, ~numbers.is_missing, numbers.is_text)
+    values = target.read(table, column)
     if (values == UNSEEN).any():
         values[(values == UNSEEN) & table.read_numbers(column).is_missing] = MISSING
     return Answers(class_labels(target)[values.clip(min=0)], values != MISSING, values == UNSEEN)

@@ -1,15 +1,17 @@
 """The cross-validated rates that svm-grid compares."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import GridSearchCV
 
 from widemargin.cli.libsvm.examples import Examples
 from widemargin.cli.libsvm.fitting import ordered_classes, solver_input
 from widemargin.cli.libsvm.options import Options
-from widemargin.cli.libsvm.validation import splits
+from widemargin.cli.libsvm.scores import percent_right
+from widemargin.cli.libsvm.validation import held_out_predictions, splits
 from widemargin.files.libsvm_model import ESTIMATORS
 from widemargin.files.libsvm_model_file import KERNEL_NAMES
 from widemargin.tuning import SVCCV, SVRCV
@@ -21,7 +23,8 @@ class Rater:
     def __init__(self, examples: Examples, options: Options, folds: int, scoring: str | None) -> None:
         if scoring is not None and scoring not in get_scorer_names():
             raise ValueError(f"-scoring {scoring}: expected one of {', '.join(get_scorer_names())}")
-        self.options, self.scoring = options, scoring
+        self.examples, self.options, self.scoring = examples, options, scoring
+        self.is_calibrated = options.is_classifier and options.probability  # so it predicts the most probable class
         self.X, self.y = solver_input(examples.X, options)[0], examples.y
         self.class_weight = None
         if options.is_classifier:
@@ -37,20 +40,27 @@ class Rater:
         Cs = Cs if self.options.uses_cost else [1.0] * len(Cs)
         gamma = 1.0 if self.options.kernel_type in ("linear", "precomputed") else gamma
         if new := sorted({C for C in Cs if (C, gamma) not in self.known}):
-            try:
-                results = self._search(new, gamma).fit(self.X, self.y).cv_results_
-            except AttributeError as error:  # how a scorer says that the model lacks the method it needs
-                if not self.scoring:
-                    raise
-                raise ValueError(f"-scoring {self.scoring} needs another -s, or -b 1: {error}") from None
-            scores = np.array([results[f"split{fold}_test_score"] for fold in range(len(self.splits))])
-            if self.scoring:
-                rates = scores.mean(axis=0)
-            else:
-                pooled = np.average(scores, axis=0, weights=[len(held_out) for _, held_out in self.splits])
-                rates = -pooled if self.options.is_regressor else 100 * pooled
-            self.known |= {(C, gamma): rate for C, rate in zip(new, rates.tolist(), strict=True)}
+            rate = self._as_svm_train if self.is_calibrated and not self.scoring else self._by_search
+            self.known |= {(C, gamma): found for C, found in zip(new, rate(new, gamma), strict=True)}
         return [self.known[C, gamma] for C in Cs]
+
+    def _as_svm_train(self, Cs: list[float], gamma: float) -> list[float]:
+        """Calibration depends on the order of rows and classes, so only svm-train's own fits give its figure."""
+        each = (replace(self.options, cost=C, gamma=gamma) for C in Cs)
+        return [percent_right(self.examples.y, held_out_predictions(self.examples, at, self.splits)) for at in each]
+
+    def _by_search(self, Cs: list[float], gamma: float) -> list[float]:
+        try:
+            results = self._search(Cs, gamma).fit(self.X, self.y).cv_results_
+        except AttributeError as error:  # how a scorer says that the model lacks the method it needs
+            if not self.scoring:
+                raise
+            raise ValueError(f"-scoring {self.scoring} needs another -s, or -b 1: {error}") from None
+        scores = np.array([results[f"split{fold}_test_score"] for fold in range(len(self.splits))])
+        if self.scoring:
+            return scores.mean(axis=0).tolist()
+        pooled = np.average(scores, axis=0, weights=[len(held_out) for _, held_out in self.splits])
+        return (-pooled if self.options.is_regressor else 100 * pooled).tolist()
 
     def _search(self, Cs: list[float], gamma: float) -> Any:
         options = self.options
@@ -67,6 +77,8 @@ class Rater:
             "cv": self.splits,
             "scoring": self.scoring or ("neg_mean_squared_error" if options.is_regressor else "accuracy"),
         }
+        if self.is_calibrated:  # given a score's name, a search would skip calibration unless the score needs it
+            search["scoring"] = lambda fitted, X, y: get_scorer(self.scoring)(fitted, X, y)
         if options.svm_type == "c_svc":
             return SVCCV(Cs=Cs, gammas=[gamma], class_weight=self.class_weight, **svm, **search)
         if options.svm_type == "epsilon_svr":

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from widemargin.cli.folds import dealing_order
 from widemargin.cli.libsvm.command import warn
 from widemargin.cli.libsvm.examples import Examples
 from widemargin.cli.libsvm.fitting import fit, ordered_classes
@@ -21,9 +22,9 @@ def splits(examples: Examples, options: Options, folds: int) -> list[Split]:
     if folds > count:
         warn(f"# folds ({folds}) > # data ({count}). Will use # folds = # data instead (i.e., leave-one-out)")
         folds = count
-    order = np.random.default_rng(0).permutation(count)
-    if options.is_classifier:  # this also has every fold meet the classes, and so break tied votes, as the file does
-        order = order[ordered_classes(examples.y)[1][order].argsort(kind="stable")]
+    # In this order every fold meets the classes, and so breaks tied votes, as the file does.
+    classes = ordered_classes(examples.y)[1] if options.is_classifier else np.zeros(count, int)
+    order = dealing_order(np.arange(count), classes, seed=0)
     return [(np.delete(order, np.s_[fold::folds]), order[fold::folds]) for fold in range(folds)]
 
 
