@@ -49,8 +49,8 @@ class Machine(NamedTuple):
 
 
 def _middle(values: np.ndarray) -> float:
-    """An offset to take off regression targets, which only moves the intercept."""
-    return float(values.min() / 2 + values.max() / 2)
+    """A median to take off regression targets, which only moves the intercept."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Formulation:
     def _regression(self, gram: Gram, task: Task) -> Problem:
         rows, count = task.rows, len(task.rows)
         targets, zeros = task.targets - _middle(task.targets), np.zeros(count)
-        reach = float(np.abs(targets).max())
+        reach = float(targets.max() / 2 - targets.min() / 2)
         unit = min(1.0, reach) if reach > 1e-290 else 1.0  # `tol` is in the target's units, unless those are tiny
         if not self.is_hard:
             limit = self.C * task.weights
@@ -132,7 +132,7 @@ class Formulation:
         # Where many variables sat on the old bound, they are likely to sit on the new one.
         shares = size / np.maximum(problem.upper - problem.lower, 1e-300)
         on_bound = shares > shares.max() * (1 - 1e-9)
-        if np.count_nonzero(on_bound) < max(2, 0.2 * np.count_nonzero(size)) or self.is_hard:
+        if np.count_nonzero(on_bound) < max(5, 0.2 * np.count_nonzero(size)) or self.is_hard or shares.max() < 1e-4:
             return beta
         return np.where(on_bound, problem.upper + problem.lower, beta / shares.max())
 

@@ -15,11 +15,12 @@ from widemargin.kernels.factory import WHOLE_CALL_ROWS
 from widemargin.kernels.gram import EXACT, Gram
 from widemargin.kernels.kernel import Kernel
 from widemargin.kernels.linear import LinearGram
-from widemargin.kernels.storage import best_storage, canonical, compressed
+from widemargin.kernels.storage import best_storage, canonical, centred_sparse, compressed
 from widemargin.kernels.supplied import CallableGram, PrecomputedGram, evaluate, row_count, take_rows
 from widemargin.kernels.tiled import TiledGram
 
 CHUNK_VALUES = 1 << 22  # decision values, or entries of converted input, held at a time
+DENSE_PLANES = 1 << 24  # entries
 ROUGH_WORK = 2e7  # multiply-adds, from which a first pass in low precision pays
 
 
@@ -42,11 +43,19 @@ class Model:
         return np.array(self.table[0]) if len(self.table) == 1 else multiclass.unpack(self.table, self.counts)
 
     @cached_property
-    def hyperplanes(self) -> np.ndarray:
-        """For a linear kernel, each machine's w as a row."""
+    def by_machine(self) -> Any:
+        """The coefficients as CSR with a row for each machine."""
+        return sp.csr_array(self.weights.T if len(self.table) > 1 else self.table)
+
+    @cached_property
+    def hyperplanes(self) -> Any:
+        """For a linear kernel, each machine's w as a row. Sparse if the vectors are and the array would be large."""
+        by_machine = self.by_machine
+        if sp.issparse(self.vectors) and len(self.intercepts) * self.vectors.shape[1] > DENSE_PLANES:
+            vectors = canonical(self.vectors)
+            return (by_machine @ (vectors if (by_machine.data > 0).all() else centred_sparse(vectors)[0])).tocsc()
         gram = LinearGram(best_storage(self.vectors), centred=True)
-        by_machine = sp.csr_array(self.weights.T if len(self.table) > 1 else self.table)
-        planes = np.empty((len(self.intercepts), self.vectors.shape[1]))
+        planes = np.empty((self.vectors.shape[1], len(self.intercepts))).T  # the order that a sparse product wants
         for machine, plane in enumerate(planes):
             part = slice(*by_machine.indptr[machine : machine + 2])
             weights = by_machine.data[part]
@@ -66,6 +75,8 @@ class Model:
         """The kernel values of the rows of X, and the columns in it of the support vectors."""
         function, support, own = self.kernel.function, self.support.astype(np.int64), np.arange(len(self.support))
         if function == "precomputed":
+            if X.shape[1] <= support.max(initial=-1):
+                raise ValueError(f"X has {X.shape[1]} columns, but needs one for each training row.")
             return PrecomputedGram(X), support
         if callable(function):
             if self.holds_all_rows:
@@ -85,6 +96,8 @@ class Model:
             width += 0 if self._own_gram.is_sparse else X.shape[1]
         elif callable(self.kernel.function):
             width += WHOLE_CALL_ROWS
+        elif self.kernel.is_built_in and not sp.issparse(X):
+            width += X.shape[1] // 2  # it may have to be converted
         count, step = row_count(X), max(64, CHUNK_VALUES // width)
         if count <= step:
             yield X
@@ -99,6 +112,7 @@ class Model:
     def _values(self, X: Any, threads: int) -> np.ndarray:
         if self.kernel.function == "linear":
             values = X @ self.hyperplanes.T
+            values = values.toarray() if sp.issparse(values) else values
         else:
             gram, cols = self.gram(X, threads)
             values = gram.product(np.arange(row_count(X)), cols, self.weights).reshape(-1, len(self.intercepts))

@@ -117,7 +117,8 @@ def _city_distances(g: _Graph, X: str, vectors: np.ndarray) -> str:
 def _decision_values(g: _Graph, model: Model, X: str) -> str:
     """A column for each machine."""
     if model.kernel.function == "linear":
-        return g.Add(g.MatMul(X, model.hyperplanes.T), model.intercepts)
+        planes = model.hyperplanes
+        return g.Add(g.MatMul(X, (planes.toarray() if sp.issparse(planes) else planes).T), model.intercepts)
 
     def sums(start: int, stop: int) -> str:
         if start == stop:

@@ -26,11 +26,12 @@ from widemargin.model import Model
 from widemargin.runtime.memory import physical_bytes
 from widemargin.runtime.progress import GapBar
 from widemargin.runtime.threads import parallel_map
-from widemargin.solver import Settings, Solution, Start, solve
+from widemargin.solver import Settings, Solution, Start, Status, solve
 
 Result = TypeVar("Result")
 
 THREAD_WORK = 3e5  # rows squared, summed over the machines, that repay fitting them side by side
+COEFFICIENT_BYTES = 32  # in the table, in its machine, and while packing one into the other
 BLOCK_BYTES = 40e6  # of the largest block that a machine usually holds
 
 
@@ -69,9 +70,12 @@ class Trained(NamedTuple):
     extras: list[Any]  # what `then` returned for each machine
 
 
-def refuse_if_too_large(classes: int, rows: int) -> None:
+def refuse_if_too_large(classes: int, rows: int, plane_width: int = 0) -> None:
     machines = classes * (classes - 1) // 2
-    if classes > multiclass.MOST_CLASSES or 8 * (classes - 1) * rows > physical_bytes():
+    if (
+        classes > multiclass.MOST_CLASSES
+        or COEFFICIENT_BYTES * (classes - 1) * rows + 8 * machines * plane_width > physical_bytes()
+    ):
         raise ValueError(
             f"{classes:,} classes on {rows:,} rows would take {machines:,} machines, one for each pair, and "
             f"more memory than there is (the limit is {multiclass.MOST_CLASSES:,} classes). "
@@ -96,7 +100,7 @@ def prepare(
     """
     kept = callers_rows = (weights > 0).nonzero()[0]
     classes = int(targets[kept].max()) + 1 if formulation.is_classifier else 0
-    refuse_if_too_large(classes, len(kept))
+    refuse_if_too_large(classes, len(kept), X.shape[1] if kernel.function == "linear" and not sp.issparse(X) else 0)
     rows, zero_sum = X, formulation.kind != "one_class"
     gamma, shares = kernel.gamma if gamma is None else gamma, weights if gamma_weights is None else gamma_weights
     if isinstance(X, cluster.ClusterRows):
@@ -149,7 +153,7 @@ def _earlier_coefficients(previous: Model | None, data: TrainingSet) -> Callable
     """What a model fitted before gave the rows of each task, if it has the same machines."""
     if previous is None or len(previous.counts) != max(data.classes, 1):
         return None
-    by_machine = sp.csr_array(previous.weights.T if len(previous.table) > 1 else previous.table)
+    by_machine = previous.by_machine
 
     def coefficients(machine: int, task: Task) -> np.ndarray:
         known = np.zeros(max(row_count(data.X), previous.support.max(initial=0) + 1))
@@ -196,32 +200,46 @@ def train(
         if checkpoint:
             checkpoint.note(index, beta)
 
-    def fit(index: int, gram: Gram) -> tuple[Machine, Any, Coefficients | None]:
+    def fit(
+        index: int, waiting: int, resumed: Coefficients | None, gram: Gram
+    ) -> tuple[Machine, Any, Coefficients | None]:
         task, own = tasks[index](), settings
         if bar or checkpoint:
             own = replace(own, watch=partial(watch, index))
         if settings.deadline < math.inf:  # leave the later machines their share of the time
             abreast = 1 if isinstance(gram, cluster.ClusterGram) else lanes / gram.threads
-            now, share = time.monotonic(), min(1, abreast / (len(tasks) - index))
+            now, share = time.monotonic(), min(1, abreast / waiting)
             own = replace(own, deadline=now + (settings.deadline - now) * share)
         problem = formulation.problem(gram, task)
         start = Start(formulation.seed(problem, earlier(index, task))) if earlier else None
-        if saved and index in saved and len(saved[index].places):
-            start = Start(saved[index].beta(len(problem.reward)))
+        if resumed is not None and len(resumed.places):
+            start = Start(resumed.beta(len(problem.reward)))
         solution = solve(gram, problem, own, start)
         machine = formulation.best_machine(gram, task, own, solution)
-        reached = None if saved is None else Coefficients.of(solution.beta)
+        is_needed = saved is not None or machine.status is Status.MAX_TIME
+        reached = Coefficients.of(solution.beta) if is_needed else None
         return machine, then(gram, task, solution, machine) if then else None, reached
 
-    def done(index: int, result: tuple[Machine, Any, Any]) -> None:
+    def done(place: int, result: tuple[Machine, Any, Any]) -> None:
+        index = pending[place]
         if bar:
             bar.show(index, result[0].kkt_violation, finished=True)
         if checkpoint:
             checkpoint.note(index, result[2])
 
+    pending, extras = list(range(len(tasks))), [None] * len(tasks)
+    starts: dict[int, Coefficients | None] = dict(saved or {})
+    fitted: dict[int, Machine] = {}
     try:
-        jobs = [partial(fit, index) for index in range(len(tasks))]
-        machines, extras, _ = zip(*side_by_side(jobs, data.gram, rows_each, settings.cache_bytes, done), strict=True)
+        while pending:  # machines that ran out of their share of the time go on with what the others left
+            jobs = [partial(fit, index, len(pending) - place, starts.get(index)) for place, index in enumerate(pending)]
+            results = side_by_side(jobs, data.gram, rows_each, settings.cache_bytes, done)
+            for index, (machine, extra, reached) in zip(pending, results, strict=True):
+                before = fitted[index].iterations if index in fitted else 0
+                fitted[index] = machine._replace(iterations=before + machine.iterations) if before else machine
+                extras[index], starts[index] = extra, reached
+            has_time = time.monotonic() < settings.deadline
+            pending = [index for index in pending if has_time and fitted[index].status is Status.MAX_TIME]
     except NotSeparableError as error:
         raise _naming_rows(error, data) from None
     finally:
@@ -229,7 +247,8 @@ def train(
             bar.close()
         if checkpoint:
             checkpoint.save()
-    return Trained(assemble(data, machines), [_honest(data, machine) for machine in machines], list(extras))
+    machines = list(fitted.values())
+    return Trained(assemble(data, machines), [_honest(data, machine) for machine in machines], extras)
 
 
 def _naming_rows(error: NotSeparableError, data: TrainingSet) -> NotSeparableError:

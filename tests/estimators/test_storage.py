@@ -151,3 +151,16 @@ def test_a_function_of_strings():
 
     model = SVC(kernel=shared_letters, C=10).fit(["abc", "abd", "xyz", "xyw"], [0, 0, 1, 1])
     assert model.predict(["cab", "zyx"]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("name", ["SVC", "OneClassSVM"])
+def test_hyperplanes_too_large_for_an_array_stay_sparse(name, monkeypatch):
+    X, y = blobs(90, classes=3, columns=8, radius=3)
+    X = sp.csr_array(np.column_stack([X * (np.abs(X) > 1.3), np.zeros((90, 30)), X[:, 0] + 1000]))
+    dense = make(name, kernel="linear").fit(X, y)
+    expected, planes = dense.decision_function(X), dense.coef_.toarray()
+    monkeypatch.setattr("widemargin.model.DENSE_PLANES", 0)
+    model = make(name, kernel="linear").fit(X, y)
+    assert_allclose(model.coef_.toarray(), planes, rtol=1e-9, atol=1e-9)
+    for rows in X, X.toarray():
+        assert_allclose(model.decision_function(rows), expected, atol=1e-6)

@@ -1,5 +1,6 @@
 """Signals, threads, forks, a read-only install, and memory."""
 
+import itertools
 import multiprocessing
 import os
 import shutil
@@ -80,9 +81,10 @@ def test_ctrl_c_stops_a_prediction():
     assert cpu_seconds_to_stop(lambda: model.decision_function(rows)) < THREADS * 1.0
 
 
-def test_max_time_ends_a_long_fit_with_a_usable_model():
+def test_max_time_ends_a_long_fit_with_a_usable_model(monkeypatch):
     X, y = blobs(100_000, columns=10, radius=2)
-    SVC(C=1000, gamma=0.2).fit(X[:900], y[:900])
+    ticks = itertools.count()
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks) / 200)  # so that a busy machine gets as far
     with pytest.warns(ConvergenceWarning, match="max_time=0.3.*violation reached"):
         model = SVC(C=1e5, gamma=0.02, max_time=0.3).fit(X, y)
     assert model.fit_status_ == 1

@@ -6,7 +6,9 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import LARGE, MEDIUM, NAMES, data_for, fit_checked, make, values
 
-from widemargin.solver import coordinates, entry, merging, resident, rounds
+from widemargin import SVC
+from widemargin.kernels import islands, tiled
+from widemargin.solver import coordinates, entry, merging, rescue, resident, rounds
 
 estimators = pytest.mark.parametrize("name", NAMES)
 
@@ -75,3 +77,29 @@ def test_wide_linear_problems(name, store, monkeypatch):
     y = signal if "SVR" in name else signal > np.quantile(signal, 0.6)
     fit_checked(make(name, kernel="linear"), store(X), y, rng.uniform(0.5, 2, LARGE))
     assert descents or name not in ("SVC", "SVR")
+
+
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array], ids=["dense", "sparse"])
+def test_values_between_islands_are_skipped(store, monkeypatch):
+    monkeypatch.setattr(islands, "LEAST_ROWS", 1000)
+    X, y = data_for("SVC", LARGE)
+    X = np.column_stack([X / 10, np.eye(6)[np.random.default_rng(0).integers(6, size=LARGE)]])
+    found = spy(monkeypatch, tiled, "find_islands")
+    fit_checked(SVC(gamma=30), store(X), y)
+    assert len(np.unique(found[0])) == 6
+
+
+def test_a_strait_that_one_row_bridges_makes_no_islands():
+    X = np.eye(2)[np.arange(islands.LEAST_ROWS) % 3 % 2, :1].repeat(3, axis=1)
+    X[:, 1], X[:, 2] = np.roll(X[:, 0], 1), np.roll(X[:, 0], 2)
+    assert islands.find_islands(X, gamma=30) is not None
+    X[1] = 0.5  # not in the sample
+    assert islands.find_islands(X, gamma=30) is None
+
+
+@pytest.mark.parametrize("name", ["SVC", "SVR", "NuSVR"])
+def test_a_stiff_problem_of_low_rank_is_rescued(name, monkeypatch):
+    X, y = data_for(name, 2 * LARGE)
+    starts = spy(monkeypatch, rescue.Rescue, "attempt")
+    fit_checked(make(name, kernel="linear"), X * [30, 300, 1e4], y)
+    assert any(start is not None for start in starts)

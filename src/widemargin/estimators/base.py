@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils._param_validation import Interval, Options, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
@@ -104,7 +104,7 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         settings = self._settings()
-        previous = self._fitted_model() if self.warm_start and self.__sklearn_is_fitted__() else None
+        previous = self._model_with(Kernel(), None) if self.warm_start and self.__sklearn_is_fitted__() else None
         data = self._training_set(X, y, sample_weight)
         self._keep(data, self._train(data, settings, previous))
 
@@ -135,6 +135,8 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
             self.support_vectors_ = np.empty((0, 0))
         elif sp.issparse(model.vectors):
             self.support_vectors_, self.dual_coef_ = _as_sparse(model.vectors), _as_sparse(model.table)
+        for name in "_kernel_rows", "_holds_all_rows":
+            self.__dict__.pop(name, None)
         if callable(self.kernel):
             self._kernel_rows, self._holds_all_rows = model.vectors, model.holds_all_rows
         self.fit_status_ = max(_FIT_STATUS[machine.status] for machine in machines)
@@ -145,7 +147,7 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         )
 
     def _iterations(self, machines: list[Machine]) -> Any:
-        return machines[0].iterations
+        return int(machines[0].iterations)
 
     def _warn_unless_optimal(self) -> None:
         if self.fit_status_ == 0:
@@ -173,16 +175,22 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
     def __sklearn_is_fitted__(self) -> bool:
         return "support_" in vars(self)
 
+    def _model_with(self, kernel: Kernel, vectors: Any) -> Model:
+        table: Any = self.dual_coef_
+        table = table.toarray() if sp.issparse(table) else table
+        holds_all_rows = vars(self).get("_holds_all_rows", False)
+        return Model(kernel, vectors, self.support_, self.n_support_, table, self.intercept_, holds_all_rows)
+
     def _fitted_model(self) -> Model:
         """The model, rebuilt from the public attributes after unpickling, loading or a change of kernel parameters."""
         held = self._model.kernel if "_model" in vars(self) else None
         if held is None or (held.function, held.degree, held.coef0) != (self.kernel, self.degree, self.coef0):
             check_is_fitted(self)
-            table = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_  # type: ignore[attr-defined]
-            vectors = self._kernel_rows if callable(self.kernel) else self.support_vectors_
             kernel = Kernel(self.kernel, self._gamma, self.degree, self.coef0)
-            holds_all_rows = callable(self.kernel) and self._holds_all_rows
-            self._model = Model(kernel, vectors, self.support_, self.n_support_, table, self.intercept_, holds_all_rows)
+            was_built_in, was_callable = self.support_vectors_.shape != (0, 0), "_kernel_rows" in vars(self)
+            if (kernel.is_built_in, callable(self.kernel)) != (was_built_in, was_callable):
+                raise NotFittedError(f"The kernel has changed to {self.kernel!r} since the fit: fit again.")
+            self._model = self._model_with(kernel, self._kernel_rows if was_callable else self.support_vectors_)
         if self._model.device != self.device:
             self._model = replace(self._model, device=self.device)
         return self._model
@@ -196,12 +204,9 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
         """For a linear kernel, w, with a row for each machine."""
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        planes = self._fitted_model().hyperplanes.view()
-        planes.flags.writeable = False
-        if not sp.issparse(self.support_vectors_):
-            return planes
-        planes = _as_sparse(planes)
-        planes.data.flags.writeable = False
+        planes, is_sparse = self._fitted_model().hyperplanes, sp.issparse(self.support_vectors_)
+        planes = _as_sparse(planes) if is_sparse else planes.view()
+        (planes.data if is_sparse else planes).flags.writeable = False
         return planes
 
     def __getstate__(self) -> dict[str, Any]:

@@ -54,7 +54,13 @@ def _checked_on_cluster(estimator: Any, X: Any, fitting: bool) -> Any:
 
 def _converted(estimator: Any, X: Any, fitting: bool) -> Any:
     X = validate_data(
-        estimator, X, reset=fitting, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False
+        estimator,
+        X,
+        reset=fitting,
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32],
+        order="C",
+        ensure_all_finite=False,
     )
     return canonical(X) if sp.issparse(X) else X
 
@@ -81,7 +87,7 @@ def checked_labels(estimator: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarr
     """The sorted labels, and each row's place among them."""
     y = _column(estimator, X, y)
     if y.dtype.kind == "O":
-        if any(label is None or label != label for label in y[_is_not_text(y)]):
+        if any(_is_missing(label) for label in y[_is_not_text(y)]):
             raise ValueError("Input y contains NaN or None: drop the rows that have no label.")
     elif y.dtype.kind == "f":
         assert_all_finite(y, input_name="y")
@@ -89,6 +95,11 @@ def checked_labels(estimator: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarr
         check_classification_targets(y)
     labels = np.unique(y)
     return labels, labels.searchsorted(y)
+
+
+def _is_missing(label: Any) -> bool:
+    same = label == label  # false for NaN, and not even a boolean for pandas' NA
+    return label is None or not (isinstance(same, bool | np.bool_) and same)
 
 
 def _is_not_text(y: np.ndarray) -> np.ndarray:

@@ -77,7 +77,7 @@ def _squared_norms(
     if not len(svm.support_):
         return np.zeros(len(terms))
     if svm.kernel == "linear":
-        return np.square(fitted.hyperplanes).sum(axis=1)
+        return (fitted.hyperplanes * fitted.hyperplanes).sum(axis=1)
     if data.is_training:
         places = [np.searchsorted(rows, svm.support_[v]) for rows, (v, _) in zip(members, terms, strict=True)]
         at_vectors = [f[place] for f, place in zip(decisions, places, strict=True)]

@@ -1,6 +1,5 @@
 """Dense rows, read straight from the caller's array: centred, scaled and rounded on their way into a tile."""
 
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -23,12 +22,12 @@ from widemargin.runtime.cpu import LINE_BYTES, STRIP_BYTES
 from widemargin.runtime.jit import inline, jit
 from widemargin.runtime.memory import read_only, round_up, scratch
 from widemargin.runtime.simd import peek, store, take_ticket, transpose_square
-from widemargin.runtime.threads import together
+from widemargin.runtime.threads import fork_safe_lock, together
 
 LONGEST = 46_000  # of a row of 16-bit integers, so that an inner product fits 32 bits
 BATCH = 64  # rows that a thread takes at a time
 
-_QUANTISING = threading.Lock()
+_QUANTISING = fork_safe_lock()
 
 
 @inline

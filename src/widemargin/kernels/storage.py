@@ -25,6 +25,8 @@ def canonical(X: Any) -> Any:
     if X.shape[1] > MOST_COLUMNS:
         raise ValueError(f"X has {X.shape[1]:,} columns; the limit is {MOST_COLUMNS:,}.")
     X = sp.csr_array(X, dtype=np.float64)
+    if len(X.indices) and not 0 <= X.indices.min() <= X.indices.max() < X.shape[1]:
+        raise ValueError(f"X has column indices outside 0 to {X.shape[1] - 1}: are they counted from 1?")
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()

@@ -77,9 +77,14 @@ class SuppliedGram(Gram):
 
     def looks_definite(self, rows: np.ndarray) -> bool:
         """Whether a sample of these rows has no eigenvalue below zero by more than float32 could explain."""
-        sample = rows[:: max(1, -(-len(rows) // (2 * SAMPLE)))]
-        eigenvalues = np.linalg.eigvalsh(self.values(sample, sample))
-        return bool(eigenvalues.min(initial=0) >= -1e-6 * eigenvalues.max(initial=0))
+        sample = np.ascontiguousarray(rows[:: max(1, -(-len(rows) // SAMPLE))])
+        values = self.values(sample, sample)
+        leeway = 1e-6 * np.abs(values).sum(axis=1).max(initial=0) + 1e-300  # the sum bounds the largest eigenvalue
+        try:
+            np.linalg.cholesky(values + leeway * np.eye(len(sample)))
+        except np.linalg.LinAlgError:
+            return False
+        return True
 
 
 @jit

@@ -61,6 +61,8 @@ class TiledGram(Gram):
             self.power, self.recipe, self.centre = 2, _recipe(kernel, differences=True), np.zeros(X.shape[1])
             self.rows = self.cols = self._held(X)
             self._measure_rows()
+        if self.is_sparse and self.power is not None:  # differences run over every column that a panel uses
+            self.cost = 2 * min(X.shape[1], MOST_LANES * self.cols.entries) + SHAPE_COST
         if not self.largest_size < 1e150:
             raise ValueError(
                 f"The {kernel.function} kernel's values on these rows overflow float64: "

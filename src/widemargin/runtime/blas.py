@@ -1,12 +1,13 @@
 """Keeping BLAS to one thread while our own threads call it."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-_lock = threading.Lock()
+from widemargin.runtime.threads import fork_safe_lock
+
+_lock = fork_safe_lock()
 _limit = ExitStack()
 _users = 0
 

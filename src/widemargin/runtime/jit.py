@@ -55,7 +55,8 @@ def jit(function: Callable[..., Any]) -> Any:
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a function that only other compiled functions call."""
-    return njit(**(_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}))(function)
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    return njit(**options)(function)
 
 
 class _CompileNotice(event.Listener):

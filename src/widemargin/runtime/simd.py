@@ -55,6 +55,8 @@ def larger(builder: Any, first: Any, second: Any) -> Any:
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, first: int = 0) -> Any:
     """The address named by the array and offset that start at argument `first`."""
+    if signature.args[first].layout != "C":
+        raise TypeError("Offsets ignore strides, so the array must be contiguous.")
     data = context.make_array(signature.args[first])(context, builder, args[first]).data
     return builder.gep(data, [context.cast(builder, args[first + 1], signature.args[first + 1], types.intp)])
 

@@ -17,6 +17,14 @@ MOST_THREADS = 512
 _job = threading.local()
 
 
+def fork_safe_lock() -> "threading.Lock":
+    """A lock that a forked child never finds held."""
+    lock = threading.Lock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    return lock
+
+
 @cache
 def _cores() -> int:
     from joblib import cpu_count  # knows about affinity and container quotas

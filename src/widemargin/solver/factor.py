@@ -1,12 +1,13 @@
 """K = Z Z' to within a tolerance, by Cholesky's method with pivots drawn in batches."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from widemargin.kernels.gram import Gram
-from widemargin.runtime.threads import parallel_map, stop_if_cancelled
+from widemargin.runtime.threads import parallel_map
 
 BATCH = 64
 RUN = 2048  # rows that a thread takes at a time
@@ -32,15 +33,14 @@ class Factor:
     def is_indefinite(self) -> bool:
         return bool(self.residual.min() < -1e9 * self.noise.max())
 
-    def extend(self, tolerance: float, rank: int) -> bool:
+    def extend(self, tolerance: float, rank: int, must_stop: Callable[[], bool]) -> bool:
         """Add columns, up to `rank` in all. Returns whether the mean residual is within the tolerance."""
         rank = min(rank, len(self.transposed))
         while (chances := self._unexplained(tolerance)).mean() > tolerance:
-            if self.rank >= rank or self.is_indefinite():
+            if self.rank >= rank or self.is_indefinite() or must_stop():
                 return False
             drawn = self.random.choice(len(chances), min(BATCH, rank - self.rank) - 1, p=chances / chances.sum())
             self._add(np.unique([chances.argmax(), *drawn]), tolerance)
-            stop_if_cancelled()
         return True
 
     def _add(self, pivots: np.ndarray, tolerance: float) -> None:

@@ -17,6 +17,7 @@ from widemargin.runtime.threads import parallel_map
 from widemargin.solver.factor import runs
 from widemargin.solver.search import Search
 
+SPARE_ENTRIES = 1 << 22  # for the partial sums of threads beyond two
 MOST_STEPS = 80
 ACCURACY = 1e-10  # of mu, against the box and the spread of the gradients
 
@@ -55,8 +56,9 @@ class _Design:
             return scaled @ scaled.T
 
         corner, parts = np.eye(len(self.transposed)), runs(len(roots))
-        for first in range(0, len(parts), self.threads):
-            for part in parallel_map(share, parts[first : first + self.threads], self.threads):
+        abreast = min(self.threads, 2 + SPARE_ENTRIES // (corner.size + 1))
+        for first in range(0, len(parts), abreast):
+            for part in parallel_map(share, parts[first : first + abreast], abreast):
                 corner += part
         side = self.transposed @ self._by_row(self.groups * weights).T
         return np.block([[corner, side], [side.T, np.diag(self.groups @ weights)]])

@@ -19,6 +19,7 @@ WIDTH = 0.25  # of the gap, and
 LEAST_WIDTH = 0.2  # of the scale: the slack that keeps a row active
 CROWDED_WIDTH = 0.08  # less where rounds are many
 STALLED_ROUNDS = 30
+RETRIES = 16  # after rounding has stopped a solve
 
 
 def _stages(problem: Problem) -> list[np.ndarray]:
@@ -40,7 +41,7 @@ class Decomposition:
     def __init__(self, search: Search) -> None:
         self.search, self.parking = search, Parking(search)
         self.rounds = Rounds(search, self.parking)
-        self.rescue, self.is_whole = Rescue(search), False
+        self.rescue, self.is_whole, self.retries = Rescue(search), False, RETRIES
         self.spread = 1.0  # a typical distance of a gradient from its level: the scale of all loose decisions
         search.active = search.active[:0]
 
@@ -117,6 +118,8 @@ class Decomposition:
     def settle(self, looseness: float) -> None:
         """Solve the problem on the active rows, to `tol` or to that share of the spread."""
         search, best, idle = self.search, np.inf, 0
+        if search.stuck and self.retries:  # rows that have come since may still have far to go
+            search.stuck, self.retries = False, self.retries - 1
         while True:
             search.survey()
             search.report()
@@ -130,10 +133,9 @@ class Decomposition:
                 best, idle = np.inf, 0
                 continue
             best, idle = (search.gap, 0) if search.gap < 0.9 * best else (best, idle + 1)
-            stalled = idle > STALLED_ROUNDS and search.gap < 100 * max(search.noise, search.rounding)
-            if (stalled and (search.precision is EXACT or idle > 50 * STALLED_ROUNDS)) or not self.rounds.run(
-                goal, self.width()
-            ):
+            patience = STALLED_ROUNDS * (1 if search.precision is EXACT else 50)  # `noise` overstates rough errors
+            stalled = idle > patience and search.gap < 100 * max(search.noise, search.rounding)
+            if stalled or not self.rounds.run(goal, self.width()):
                 self.sharpen()
                 best, idle = np.inf, 0
 

@@ -11,6 +11,7 @@ import numpy as np
 from widemargin.runtime.blas import single_threaded_blas
 from widemargin.solver.search import Search
 
+MOST_RANK = 2500  # keeps each call of BLAS well under a second
 STEPS = 30  # that the method usually takes
 FIXED_WORK = 150  # for each row and step, in the units of `Search.work`
 RANK_WORK = 0.02  # and for each row, step and squared rank
@@ -19,7 +20,9 @@ RANK_WORK = 0.02  # and for each row, step and squared rank
 class Rescue:
     def __init__(self, search: Search) -> None:
         self.search, self.next_work = search, STEPS * FIXED_WORK * len(search.beta) / 4
-        self.most_rank = min(search.size, int(search.settings.cache_bytes / 8 / search.size))
+        # The factor and four square matrices share `cache_size`.
+        affordable = (math.sqrt(search.size**2 + 2 * min(search.settings.cache_bytes, 1e15)) - search.size) / 8
+        self.most_rank = min(search.size, int(affordable), MOST_RANK)
         if search.gram.is_definite is False or self.most_rank < 2:
             self.next_work = math.inf
 
@@ -37,7 +40,7 @@ class Rescue:
         tolerance = search.unit / (box * math.sqrt(search.size))
         with single_threaded_blas():
             factor = Factor(search.gram, problem.rows, rank)
-            is_accurate = factor.extend(tolerance, rank)
+            is_accurate = factor.extend(tolerance, rank, search.must_stop)
             if not is_accurate and not (rank == self.most_rank and factor.residual.mean() < 100 * tolerance):
                 return None
             self.next_work = math.inf

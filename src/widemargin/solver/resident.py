@@ -59,7 +59,7 @@ class Resident:
         self.capacity = min(len(search.beta), capacity(search.settings.cache_bytes, value_bytes), 20_000)
         self.is_cheap = search.gram.cost < CHEAP
         self.stride = _odd_lines(self.capacity)
-        self.length = self.stride * (self.capacity + PADDING)
+        self.length = _odd_lines(self.capacity + PADDING) * (self.capacity + 2 * PADDING)
         self.release()
 
     def release(self) -> None:

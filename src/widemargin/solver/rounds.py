@@ -13,7 +13,6 @@ from widemargin.solver.subproblem import by_pivoting, by_smo, smo_patience, subp
 
 NEWCOMERS = 768  # that join the free variables in a block, at the least
 MOST_FREE = 3000  # in one block of cheap values; with more, local blocks are faster
-MOST_FREE_DEAR = 3500
 MOST_FREE_LINEAR = 1000  # in one block of dear values, where products cost next to nothing
 QUEUE = 3072  # the block of dear values, when it cannot hold all free variables
 FREE_PER_BLOCK = 5000
@@ -30,13 +29,12 @@ class Rounds:
     def __init__(self, search: Search, parking: Parking) -> None:
         self.search, self.parking, self.resident = search, parking, Resident(search)
         self.gap_before_several = np.inf
-        self.most_free, self.queue = 0.8 * self.resident.capacity, min(self.resident.capacity, QUEUE)
+        self.most_free = max(0.8 * self.resident.capacity, self.resident.capacity - NEWCOMERS // 2)
+        self.queue = min(self.resident.capacity, QUEUE)
         if self.resident.is_cheap and len(search.beta) > MOST_FREE:
             self.most_free = min(self.most_free, MOST_FREE)
         elif search.gram.has_cheap_product and not self.resident.is_cheap and search.precision is not EXACT:
             self.most_free, self.queue = min(self.most_free, MOST_FREE_LINEAR), min(self.queue, NEWCOMERS)
-        elif self.resident.capacity > MOST_FREE_DEAR and search.precision is not EXACT:
-            self.most_free = min(self.most_free, MOST_FREE_DEAR)
         elif self.resident.capacity == len(search.beta):
             self.most_free = np.inf
 
@@ -72,13 +70,13 @@ class Rounds:
     def _solve(self, part: Subproblem, goal: float) -> bool:
         search = self.search
         done = by_smo(search, part, goal, smo_patience(search, len(part.beta))) or search.must_stop()
-        search.has_crawled |= not done
         if not done and search.precision is EXACT:
             by_pivoting(search, part, max(0.01 * goal, search.rounding))
         return done
 
     def _commit(self, variables: np.ndarray, values: np.ndarray, known: np.ndarray | None, done: bool) -> bool:
         search = self.search
+        search.has_crawled |= not done
         moved = bool((values != search.beta[variables]).any())
         gain = search.move(variables, values, known, damp=known is None)
         return moved if search.precision is EXACT else done and gain > 0
@@ -104,11 +102,13 @@ class Rounds:
         is_active = self.parking.is_active[resident.rows()]
         if is_crowded:  # recent members stay, since two close rows in different blocks would only undo each other
             return resident.keep(is_active & (np.arange(len(is_active))[::-1] < self.queue * 2 // 3))
-        slacks, room = self.search.variable_slacks(resident.variables), resident.capacity * 9 // 10
-        kept = is_active & (slacks <= width)
-        if len(kept) > room:
-            kept &= slacks <= max(0, np.partition(slacks, room * 9 // 10)[room * 9 // 10])
-        if len(kept) > room or np.count_nonzero(kept) < BUSY_SHARE * len(kept) or not is_active.all():
+        slacks, free = self.search.variable_slacks(resident.variables), self.search.free
+        kept, spare = is_active & (slacks <= width), resident.capacity - free
+        is_full = resident.capacity - len(kept) < min(NEWCOMERS, spare // 4)
+        if is_full:
+            most = min(free + spare // 3, len(kept) - 1)
+            kept &= slacks <= max(0, np.partition(slacks, most)[most])
+        if is_full or np.count_nonzero(kept) < BUSY_SHARE * len(kept) or not is_active.all():
             resident.keep(kept)
 
     def _local(self, goal: float) -> bool:

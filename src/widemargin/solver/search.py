@@ -1,20 +1,19 @@
 """The state of one solve: the coefficients, what is known of K beta, and how near the optimum that is."""
 
-import threading
 import time
 from typing import Any
 
 import numpy as np
 
 from widemargin.kernels.gram import EXACT, Gram, Precision
-from widemargin.runtime.threads import stop_if_cancelled
+from widemargin.runtime.threads import fork_safe_lock, stop_if_cancelled
 from widemargin.solver import scans
 from widemargin.solver.problem import Problem, Settings, Solution, Status
 from widemargin.solver.scans import HIGHEST, LEVEL, LOWEST, Variables
 
 ROUNDING_FACTOR = 4 * EXACT.error
 OVERSHOOT = 0.5  # a move whose best point comes before this share of it would raise the objective
-_COUNTING = threading.Lock()
+_COUNTING = fork_safe_lock()
 
 
 class Search:
@@ -42,7 +41,9 @@ class Search:
     def survey(self) -> None:
         self.gap, self.free = scans.survey(self.state, self.active, self.found)
         self.weight, self.largest_size = scans.weigh(self.state, self.sizes)
-        self.rounding = ROUNDING_FACTOR * (self.depth * self.weight * self.largest_size + self.largest_reward)
+        # A reward far from the level belongs to a variable that rounding cannot move.
+        rest = min(self.largest_reward, 1.0) + max(abs(self.found[0, LEVEL]), abs(self.found[-1, LEVEL]))
+        self.rounding = ROUNDING_FACTOR * (self.depth * self.weight * self.largest_size + rest)
         if not self.rounding + self.gap < np.inf:
             raise ValueError("The fit overflows float64: scale the columns or the target, or lower C.")
 
@@ -74,7 +75,7 @@ class Search:
 
     def count(self, steps: int, work: float) -> None:
         with _COUNTING:
-            self.iterations, self.work = self.iterations + steps, self.work + int(work)
+            self.iterations, self.work = self.iterations + int(steps), self.work + int(work)
 
     def must_stop(self) -> bool:
         stop_if_cancelled()
@@ -98,7 +99,7 @@ class Search:
 
     def slacks(self, rows: np.ndarray) -> np.ndarray:
         out = np.empty(len(rows))
-        scans.row_slacks(self.state, rows, self.found, out)
+        scans.row_slacks(self.state, np.ascontiguousarray(rows), self.found, out)
         return out
 
     def variable_slacks(self, variables: np.ndarray) -> np.ndarray:

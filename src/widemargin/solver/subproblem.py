@@ -9,7 +9,7 @@ from widemargin.solver.scans import LEVEL
 from widemargin.solver.search import Search
 from widemargin.solver.smo import WORK_ROWS, Subproblem, run_smo
 
-RELAXATION = 1.35  # overshooting saves a fifth of the steps; float64 blocks want exact ones
+RELAXATION = 1.35  # overshooting saves a fifth of the steps, but not on stiff (float64) or linear blocks
 PADDING = 16  # a block's width is a multiple of this
 SLICE_WORK = 2e8  # entries read between returns to Python
 
@@ -35,7 +35,7 @@ def by_smo(search: Search, part: Subproblem, goal: float, patience: int) -> bool
     width = len(part.gradient)
     work = scratch("smo", WORK_ROWS * width, search.precision.dtype)
     levels, error = search.found[:, LEVEL].copy(), 2 * search.precision.error
-    relaxation = 1.0 if search.precision is EXACT else RELAXATION
+    relaxation = 1.0 if search.precision is EXACT or search.gram.has_cheap_product else RELAXATION
     while True:
         budget = int(min(patience, search.steps_left, SLICE_WORK / width))
         steps, done = run_smo(part, levels, max(search.gap, 1e-300), goal, error, budget, work, relaxation)
