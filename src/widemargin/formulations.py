@@ -49,8 +49,9 @@ class Machine(NamedTuple):
 
 
 def _middle(values: np.ndarray) -> float:
-    """A median to take off regression targets, which only moves the intercept."""
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+    """An offset to take off regression targets, which only moves the intercept. Outliers do not move it."""
+    quartiles = [len(values) // 4, 3 * len(values) // 4]
+    return float((np.partition(values, quartiles)[quartiles] / 2).sum())
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The outer loop: grow the data, settle it block by block, then prove the result in float64."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from widemargin.kernels.gram import EXACT, Precision
@@ -19,6 +21,7 @@ WIDTH = 0.25  # of the gap, and
 LEAST_WIDTH = 0.2  # of the scale: the slack that keeps a row active
 CROWDED_WIDTH = 0.08  # less where rounds are many
 STALLED_ROUNDS = 30
+LEAST_CACHE = 32 << 20  # bytes, for a stiff problem: with smaller blocks it would never end
 RETRIES = 16  # after rounding has stopped a solve
 
 
@@ -129,6 +132,9 @@ class Decomposition:
                 continue
             if search.gap <= goal or search.stuck or search.must_stop() or search.is_degenerate():
                 return
+            if (search.has_crawled or idle > STALLED_ROUNDS) and search.settings.cache_bytes < LEAST_CACHE:
+                search.settings = replace(search.settings, cache_bytes=LEAST_CACHE)
+                self.rounds, self.rescue = Rounds(search, self.parking), Rescue(search)
             if self.rescue.is_due() and self.restart():
                 best, idle = np.inf, 0
                 continue
