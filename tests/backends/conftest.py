@@ -39,12 +39,17 @@ def formulations(data):
     return [(clone(model), getattr(data, target)) for model, target in FORMULATIONS.values()]
 
 
+def minimised(model):
+    """The objective. NuSVC's is divided by its squared margin, which is known only to `tol`, so that is undone."""
+    return model.objective_ / abs(model.dual_coef_).sum() ** 2 if isinstance(model, NuSVC) else model.objective_
+
+
 @pytest.fixture(scope="session")
 def assert_same_optimum():
     def check(model, reference, X):
         assert model.fit_status_ == 0
         assert np.max(model.kkt_violation_) <= model.tol
-        np.testing.assert_allclose(model.objective_, reference.objective_, rtol=1e-5)
+        np.testing.assert_allclose(minimised(model), minimised(reference), rtol=1e-5)
         values = "decision_function" if hasattr(model, "decision_function") else "predict"
         pairs = {"decision_function_shape": "ovo"} if hasattr(model, "classes_") else {}
         ours, theirs = (getattr(each.set_params(**pairs), values)(X) for each in (model, reference))

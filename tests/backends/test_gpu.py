@@ -133,7 +133,7 @@ def test_a_missing_gpu_is_an_error_and_never_a_fallback(data, kernel):
 def test_a_missing_library_names_the_extra(data, monkeypatch):
     for library in "torch", "cupy":
         monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(ImportError, match=r"widemargin\[gpu\]"):
+    with pytest.raises(ImportError, match=r"\.\[gpu\]"):
         SVC(device="cuda").fit(data.X, data.labels)
 
 
