@@ -124,7 +124,8 @@ def race_sections(races: list[Race]) -> Iterator[str]:
         "Each ratio is the time of the fastest peer over ours, so above 1 widemargin is faster. The peers are Intel's "
         "scikit-learn-intelex in float64 and float32, scikit-learn where it might win, and for linear kernels "
         "LIBLINEAR, which solves an easier problem. widemargin gets float64 input and its defaults. "
-        "Means are geometric."
+        "Means are geometric. Each time is the last one logged, so a pair need not have run back to back, and on a "
+        "shared machine it varies by a third from run to run. *Not optimal* goes by the float64 certificate."
     )
     yield command("race", *groups, *["--patience 3.3"] * any(race.is_cut_short for race in races))
     yield "![Fit and predict speed on each workload, relative to the fastest peer](images/performance.png)"
