@@ -12,6 +12,7 @@ from widemargin.files import libsvm_data
 from widemargin.files.libsvm_data import MAX_INDEX, format_rows, iter_libsvm, read_libsvm
 
 CLEAN = "+1 1:0.5 3:-2e1\n-1\n2.5 2:.25 3:0\n"
+GZIPPED = gzip.compress(CLEAN.encode(), mtime=0)  # it names tests, which every worker must collect alike
 ROWS, LABELS = [[0, 0.5, 0, -20], [0, 0, 0, 0], [0, 0, 0.25, 0]], [1, -1, 2.5]
 
 
@@ -30,7 +31,7 @@ def assert_reads_clean(path):
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace(" ", " \t ").replace(":", ": ").encode(),
         ("# caf\xe9 1:2\n\n" + CLEAN.replace("\n", " # note 9:9\n \n")).encode("latin-1"),
-        gzip.compress(CLEAN.encode()),
+        GZIPPED,
     ],
 )
 def test_ordinary_spellings_read_alike(content):
@@ -41,7 +42,7 @@ def test_ordinary_spellings_read_alike(content):
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")
 def test_reads_gzip_from_a_pipe():
     os.mkfifo("pipe")
-    threading.Thread(target=Path("pipe").write_bytes, args=[gzip.compress(CLEAN.encode())], daemon=True).start()
+    threading.Thread(target=Path("pipe").write_bytes, args=[GZIPPED], daemon=True).start()
     assert_reads_clean("pipe")
 
 
@@ -76,7 +77,7 @@ def test_a_bad_line_is_named(line, cause, block, monkeypatch):
         (b"", "no rows"),
         (b"\n# nothing\n", "no rows"),
         (CLEAN.encode("utf-16"), "save the file as UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-6], "incomplete gzip"),
+        (GZIPPED[:-6], "incomplete gzip"),
     ],
 )
 def test_a_bad_file_is_refused(content, cause):

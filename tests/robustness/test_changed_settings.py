@@ -21,7 +21,7 @@ def inner_products(A, B):
     return A @ B.T
 
 
-@pytest.mark.parametrize(("before", "after"), itertools.permutations(["rbf", "precomputed", inner_products], 2))
+@pytest.mark.parametrize(("before", "after"), [*itertools.permutations(["rbf", "precomputed", inner_products], 2)])
 def test_another_kind_of_kernel_needs_another_fit(before, after):
     X, y = blobs(30)
     K = X @ X.T
