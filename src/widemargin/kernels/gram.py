@@ -39,6 +39,10 @@ class Gram(ABC):
     def product(self, rows: np.ndarray, cols: np.ndarray, weights: Any, precision: Precision = EXACT) -> np.ndarray:
         """K[rows][:, cols] @ weights in float64, for a vector of weights or a CSR matrix of them."""
 
+    def product_precisions(self) -> tuple[Precision, ...]:
+        """`precisions`, with any more that suit products alone."""
+        return self.precisions
+
     def twins(self) -> np.ndarray | None:
         """For each row, the first one equal to it, if that is known and there are many."""
         return None

@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from widemargin.kernels.gram import Precision
+
 NEGLIGIBLE = 25  # gamma g^2 at which a kernel value is thousands of times below float32's rounding
+WITHIN_ISLANDS = Precision(np.float64, np.float64, math.exp(-NEGLIGIBLE))  # float64, less the values between islands
 LEAST_ROWS = 8000
 MOST_COLUMNS = 512
 SAMPLE = 1000
@@ -42,12 +45,12 @@ def find_islands(X: Any, gamma: float) -> np.ndarray | None:
     _, islands, sizes = np.unique(codes & bits[is_empty].sum(), return_inverse=True, return_counts=True)
     if len(sizes) > np.iinfo(np.uint16).max or ((sizes / count) ** 2).sum() > WORTHWHILE:
         return None
-    return islands.astype(np.uint16)
+    return islands.astype(np.min_scalar_type(len(sizes)))  # small integers sort in one pass
 
 
-def spans(row_islands: np.ndarray, col_islands: np.ndarray, lanes: int) -> np.ndarray:
+def spans(islands: np.ndarray, rows: np.ndarray, cols: np.ndarray, lanes: int) -> np.ndarray:
     """With both sides sorted by island, the first and the end of the columns that matter to each panel of rows."""
-    firsts = np.arange(0, len(row_islands), lanes)
-    lasts = np.minimum(firsts + lanes, len(row_islands)) - 1
-    ends = col_islands.searchsorted(row_islands[firsts]), col_islands.searchsorted(row_islands[lasts], "right")
+    firsts, col_islands = np.arange(0, len(rows), lanes), islands[cols]
+    lasts = np.minimum(firsts + lanes, len(rows)) - 1
+    ends = col_islands.searchsorted(islands[rows[firsts]]), col_islands.searchsorted(islands[rows[lasts]], "right")
     return np.column_stack(ends).astype(np.int32).ravel()

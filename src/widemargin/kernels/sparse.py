@@ -1,4 +1,7 @@
-"""Sparse rows. A panel has a *slot* for each column that its rows use; all other columns share slot 0, of zeros."""
+"""Sparse rows. A panel has a *slot* for each column that its rows use; all other columns share slot 0, of zeros.
+
+Rows that are nearly full are instead spread out as they enter a tile, and measured as dense rows are.
+"""
 
 import threading
 from collections.abc import Callable
@@ -22,9 +25,12 @@ from widemargin.kernels.tiles import (
 )
 from widemargin.runtime.jit import inline, jit
 from widemargin.runtime.memory import aligned, read_only, scratch
-from widemargin.runtime.simd import full_like, load_strip, multiply_add, peek, store, take_ticket
+from widemargin.runtime.simd import full_like, load_strip, multiply_add, peek, prefetch, store, take_ticket
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts, columns, values
+
+AHEAD = 8  # rows
+FULL = 0.4  # of the entries, that are stored
 
 
 @jit
@@ -37,16 +43,29 @@ def _norms(matrix: Csr, scale: float, out: np.ndarray) -> None:
         out[row] = total
 
 
+@inline
+def _fetch_ahead(matrix: Csr, rows: np.ndarray, i: int) -> None:
+    """Scattered rows would each wait for memory twice: for their start, then for their entries."""
+    starts, columns, values = matrix
+    prefetch(starts, rows[min(i + 2 * AHEAD, len(rows) - 1)])
+    start = peek(starts, rows[min(i + AHEAD, len(rows) - 1)])
+    for k in range(start, start + 16, 7):
+        prefetch(columns, k)
+        prefetch(values, k)
+
+
 @jit
-def _stage(matrix: Csr, rows: np.ndarray, recipe: Recipe, staged: Csr, terms: np.ndarray) -> None:
+def _stage(matrix: Csr, rows: np.ndarray, recipe: Recipe, width: int, staged: Csr, terms: np.ndarray) -> None:
+    """With a `width`, the values go to their columns of a dense array of zeros."""
     starts, columns, values = matrix
     end = staged[0][0] = 0
     for i in range(len(rows)):
+        _fetch_ahead(matrix, rows, i)
         norm = 0.0
         for k in range(starts[rows[i]], starts[rows[i] + 1]):
             value = peek(values, k) * recipe.scale
             store(staged[1], end, peek(columns, k))
-            store(staged[2], end, value)
+            store(staged[2], i * width + peek(columns, k) if width else end, value)
             norm += value * value
             end += 1
         staged[0][i + 1], terms[2 * i], terms[2 * i + 1] = end, 1.0, norm * recipe.norm_weight
@@ -94,6 +113,7 @@ def _sweep(
     rows: np.ndarray,
     recipe: Recipe,
     power: int | None,
+    width: int,
     staged: Csr,
     terms: np.ndarray,
     sink: Sink,
@@ -114,11 +134,16 @@ def _sweep(
         if begin == stop:
             continue
         filled, end = min(lanes, len(rows) - first), lanes
+        for column in range(width):
+            store(panel, column * lanes, zeros)
         for lane in range(filled):
+            _fetch_ahead(matrix, rows, first + lane)
             row, norm = peek(rows, first + lane), 0.0
             for k in range(peek(starts, row), peek(starts, row + 1)):
                 slot, value = np.int64(peek(slots, peek(columns, k))), peek(values, k) * recipe.scale
-                if slot == 0:
+                if width:
+                    slot = peek(columns, k) * lanes
+                elif slot == 0:
                     slot, end = end, end + lanes
                     store(slots, peek(columns, k), slot)
                     store(panel, slot, zeros)
@@ -127,14 +152,17 @@ def _sweep(
             set_lane(tile, lane, 1.0, norm, recipe)
         for start in range(begin, stop, TILE):
             size = min(TILE, stop - start)
-            if power is None:
+            if width:
+                for t in range(0, size, GROUP):
+                    measure_group(panel, width, staged[2], (start + t) * width, width, tile, t, power)
+            elif power is None:
                 for t in range(size):
                     store(tile, t * lanes, _inner_products(panel, slots, staged, start + t))
             else:
                 for t in range(0, size, GROUP):
                     _distances(panel, end, slots, staged, start + t, min(GROUP, size - t), tile, t, power)
             use_tile(tile, terms, start, size, first // lanes, filled, recipe, sink)
-        for lane in range(filled):
+        for lane in range(0 if width else filled):
             row = peek(rows, first + lane)
             for k in range(peek(starts, row), peek(starts, row + 1)):
                 store(slots, peek(columns, k), 0)
@@ -148,6 +176,7 @@ class SparseRows:
         self.matrix = read_only(X.indptr, np.int64), read_only(X.indices, np.int32), read_only(X.data, np.float64)
         self.lengths = self.matrix[0][1:] - self.matrix[0][:-1]
         self.entries = len(X.data) / max(X.shape[0], 1)  # of a typical row
+        self.is_full = self.entries >= FULL * X.shape[1]
         self.workspaces: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self.most_slots = 1 + min(X.shape[1], len(X.data), MOST_LANES * int(self.lengths.max(initial=0)))
 
@@ -157,16 +186,18 @@ class SparseRows:
         return out
 
     def stage(self, rows: np.ndarray, recipe: Recipe, precision: Precision, threads: int) -> tuple[Any, ...]:
-        count = int(self.lengths[rows].sum())
-        columns, values = scratch("staged columns", count, np.int32), scratch("staged", count, precision.word)
-        staged, terms = (np.empty(len(rows) + 1, np.int64), columns, values), np.empty(2 * len(rows), precision.dtype)
-        _stage(self.matrix, rows, recipe, staged, terms)
-        return staged, terms
+        count, width = int(self.lengths[rows].sum()), self.X.shape[1] * self.is_full
+        values = scratch("staged", max(count, (len(rows) + GROUP) * width), precision.word)
+        values[: len(rows) * width] = 0
+        staged = np.empty(len(rows) + 1, np.int64), scratch("staged columns", count, np.int32), values
+        terms = np.empty(2 * len(rows), precision.dtype)
+        _stage(self.matrix, rows, recipe, width, staged, terms)
+        return width, staged, terms
 
-    def _workspace(self) -> tuple[np.ndarray, np.ndarray]:
+    def _workspace(self, width: int) -> tuple[np.ndarray, np.ndarray]:
         """This thread's map from columns to slots, which each sweep leaves zero, and its panel."""
         if (thread := threading.get_ident()) not in self.workspaces:
-            panel = aligned(self.most_slots * (MOST_LANES + 2 * GROUP), np.float32)
+            panel = aligned(max(self.most_slots, width) * (MOST_LANES + 2 * GROUP), np.float32)
             self.workspaces[thread] = np.zeros(self.X.shape[1], np.int32), panel
         return self.workspaces[thread]
 
@@ -177,7 +208,7 @@ class SparseRows:
         tickets = np.zeros(1, np.int64)
 
         def work() -> None:
-            slots, panel = self._workspace()
+            slots, panel = self._workspace(staged[0])
             panel = panel.view(precision.word)
             tile = scratch("tile", WORKSPACE, precision.dtype)
             _sweep(self.matrix, rows, recipe, power, *staged, sink, slots, panel, tile, tickets)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from widemargin.kernels.dense import DenseRows
 from widemargin.kernels.gram import EXACT, Gram, Precision
-from widemargin.kernels.islands import NEGLIGIBLE, find_islands, spans
+from widemargin.kernels.islands import NEGLIGIBLE, WITHIN_ISLANDS, find_islands, spans
 from widemargin.kernels.kernel import Kernel
 from widemargin.kernels.sparse import SparseRows
 from widemargin.kernels.storage import typical_row
@@ -55,13 +55,15 @@ class TiledGram(Gram):
         self.power = 1 if kernel.function == "laplacian" else None
         self.recipe = _recipe(kernel, differences=self.power is not None)
         self.rows = self.cols = self._held(X)
-        self.cost = self.cols.entries * (2 if self.is_sparse else 1) + SHAPE_COST
+        self.cost = min(2 * self.cols.entries, X.shape[1]) + SHAPE_COST
         self._measure_rows()
         if kernel.function == "rbf" and not self.largest_size**2 < CANCELLATION:
             self.power, self.recipe, self.centre = 2, _recipe(kernel, differences=True), np.zeros(X.shape[1])
             self.rows = self.cols = self._held(X)
             self._measure_rows()
-        if self.is_sparse and self.power is not None:  # differences run over every column that a panel uses
+        if (
+            self.is_sparse and self.power is not None and not self.cols.is_full
+        ):  # differences run over every column that a panel uses
             self.cost = 2 * min(X.shape[1], MOST_LANES * self.cols.entries) + SHAPE_COST
         if not self.largest_size < 1e150:
             raise ValueError(
@@ -117,6 +119,9 @@ class TiledGram(Gram):
             is_spread_out = self.kernel.function == "rbf" and self.largest_size**2 > NEGLIGIBLE / 2
             self._found["islands"] = find_islands(self.rows.X, self.kernel.gamma) if is_spread_out else None
         return self._found["islands"]
+
+    def product_precisions(self) -> tuple[Precision, ...]:
+        return self.precisions if self._islands() is None else (*self.precisions[:-1], WITHIN_ISLANDS, EXACT)
 
     def against(self, X: Any, threads: int) -> "TiledGram":
         """The matrix with the rows of X, which is stored as ours is, and with our rows as its columns."""
@@ -175,7 +180,7 @@ class TiledGram(Gram):
                 starts, outputs = (np.asarray(a, np.int32) for a in (weights.indptr[part.start :], weights.indices))
                 use, table = SPREAD, (values, starts, outputs)
             for run in runs:
-                near = _NO_INDICES if islands is None else spans(islands[rows[run]], islands[cols[part]], lanes)
+                near = _NO_INDICES if islands is None else spans(islands, rows[run], cols[part], lanes)
                 sink = Sink(use, nothing, count, sums[run.start * count :], *table, near)
                 together(self.rows.sweep(rows[run], self.recipe, self.power, staged, sink, precision), threads)
                 stop_if_cancelled()

@@ -103,6 +103,19 @@ def peek(_: Any, array: Any, offset: Any) -> Any:
     return array.dtype(array, offset), lambda c, builder, s, args: builder.load(_address(c, builder, s, args))
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start loading an element's cache line. The offset may be out of range."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, INT32(0), INT32(3), INT32(1)])  # for reading, into every level, as data
+
+    return types.void(array, offset), generate
+
+
 def _converted(context: Any, builder: Any, value: Any, vector: Vector, dtype: Any) -> Any:
     convert = builder.sitofp if isinstance(vector.dtype, types.Integer) else builder.fpext
     return value if vector.dtype == dtype else convert(value, context.get_value_type(Vector(dtype, vector.lanes)))

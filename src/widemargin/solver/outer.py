@@ -16,7 +16,11 @@ from widemargin.solver.search import Search
 
 FIRST_STAGE = 1600  # rows, at most
 LOOSE = 0.6  # the gap at which a stage is done, as a share of the scale
-NEARLY = 0.05  # and that at which parked rows are looked at once more
+NEARLY = 0.05  # and that at which all parked rows are looked at,
+WAKE_SHARE = 0.08  # unless this share of what they showed last time is more
+SURPRISE = 2.0  # of the scale: a gap among woken rows that calls for another look
+LOCAL_SURPRISE = 0.5  # less where rounds are many
+MOST_WAKES = 10
 WIDTH = 0.25  # of the gap, and
 LEAST_WIDTH = 0.2  # of the scale: the slack that keeps a row active
 CROWDED_WIDTH = 0.08  # less where rounds are many
@@ -66,12 +70,22 @@ class Decomposition:
         else:
             self.resume(start)
             self.settle(LOOSE)
-        self.parking.wake_likely(self.width())
-        self.settle(NEARLY)
-        self.parking.wake_likely(self.width())
+        self.calm()
         self.settle(0)
         if search.settings.checked:
             prove(search, self.parking, lambda: self.settle(0), self.width)
+
+    def calm(self) -> None:
+        """Settle loosely and wake the parked rows, until they hold no surprise that would undo finer work."""
+        search = self.search
+        self.parking.wake_likely(self.width())
+        search.survey()
+        for _ in range(MOST_WAKES):
+            self.settle(NEARLY, WAKE_SHARE * search.gap)
+            self.parking.wake_unproven(self.width())
+            search.survey()
+            if search.gap <= (LOCAL_SURPRISE if self.rounds.is_local() else SURPRISE) * self.scale():
+                return
 
     def admit(self, arrivals: np.ndarray, present: np.ndarray | None) -> None:
         search, parking = self.search, self.parking
@@ -118,15 +132,15 @@ class Decomposition:
         least = CROWDED_WIDTH if self.search.free > self.rounds.most_free else LEAST_WIDTH
         return max(WIDTH * min(self.search.gap, 2 * scale), least * scale, 2 * self.search.goal)
 
-    def settle(self, looseness: float) -> None:
-        """Solve the problem on the active rows, to `tol` or to that share of the spread."""
+    def settle(self, looseness: float, enough: float = 0.0) -> None:
+        """Solve the problem on the active rows, to `tol`, to that share of the spread or to a gap of `enough`."""
         search, best, idle = self.search, np.inf, 0
         if search.stuck and self.retries:  # rows that have come since may still have far to go
             search.stuck, self.retries = False, self.retries - 1
         while True:
             search.survey()
             search.report()
-            goal = max(search.goal, looseness * self.scale())
+            goal = max(search.goal, looseness * self.scale(), enough)
             if search.precision is not EXACT and search.noise > 2 * max(self.scale(), search.gap):
                 self.sharpen()
                 continue

@@ -39,7 +39,7 @@ def _refine(search: Search, parking: Parking) -> None:
     error = _error_per_size(search, probes, _correct(search, probes, EXACT), precision)
     parking.errors = error * search.sizes
     parking.park(2 * search.gap + 2 * parking.errors[active])
-    largest, ladder = search.sizes[search.active].max(initial=0), search.gram.precisions
+    largest, ladder = search.sizes[search.active].max(initial=0), search.gram.product_precisions()
     while precision is not EXACT and error * largest > HARMLESS * search.settings.tol * search.unit:
         precision = ladder[ladder.index(precision) + 1]
         if precision is not EXACT:

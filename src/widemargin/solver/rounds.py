@@ -19,7 +19,10 @@ FREE_PER_BLOCK = 5000
 MOST_BLOCKS = 16
 SHARE = 0.1  # of the gap, to which a block with all free variables is solved
 LOCAL_SHARE = 0.02  # and one without
+LOCAL_GOAL = 0.5  # of the goal, to which a neighbourhood is solved at most: each one has a level of its own
+SETBACK = 1.5
 BUSY_SHARE = 0.7  # of a block of dear values, below which its idle variables are dropped
+PARKING_ROUNDS = 4  # local rounds, from one look for rows to park to the next
 PARKED_SHARE = 0.15  # of the active rows, that is worth a new lot
 
 
@@ -28,7 +31,7 @@ class Rounds:
 
     def __init__(self, search: Search, parking: Parking) -> None:
         self.search, self.parking, self.resident = search, parking, Resident(search)
-        self.gap_before_several = np.inf
+        self.gap_before_several, self.count = np.inf, 0
         self.most_free = max(0.8 * self.resident.capacity, self.resident.capacity - NEWCOMERS // 2)
         self.queue = min(self.resident.capacity, QUEUE)
         if self.resident.is_cheap and len(search.beta) > MOST_FREE:
@@ -38,6 +41,10 @@ class Rounds:
         elif self.resident.capacity == len(search.beta):
             self.most_free = np.inf
 
+    def is_local(self) -> bool:
+        """Whether rounds solve neighbourhoods, and so are many."""
+        return self.resident.is_cheap and self.search.free > self.most_free
+
     def run(self, goal: float, width: float) -> bool:
         """Returns whether the precision was enough to make progress."""
         search, resident = self.search, self.resident
@@ -46,10 +53,12 @@ class Rounds:
             resident.clear()
         elif len(resident.variables):
             self._evict(width, is_crowded)
-        if search.free and search.output_precision is search.precision:
+        self.count += 1
+        is_due = not self.is_local() or self.count % PARKING_ROUNDS == 0
+        if is_due and search.free and search.output_precision is search.precision:
             self.parking.park(width, PARKED_SHARE, resident.rows())
-        goal = max((LOCAL_SHARE if is_crowded else SHARE) * search.gap, 0.9 * goal)
-        if is_crowded and resident.is_cheap:
+        goal = max((LOCAL_SHARE if is_crowded else SHARE) * search.gap, (LOCAL_GOAL if self.is_local() else 0.9) * goal)
+        if self.is_local():
             return self._local(goal)
         resident.add(self._newcomers(width, is_crowded))
         part = subproblem(search, resident.variables, resident.matrix, resident.stride)
@@ -102,8 +111,8 @@ class Rounds:
         is_active = self.parking.is_active[resident.rows()]
         if is_crowded:  # recent members stay, since two close rows in different blocks would only undo each other
             return resident.keep(is_active & (np.arange(len(is_active))[::-1] < self.queue * 2 // 3))
-        slacks, free = self.search.variable_slacks(resident.variables), self.search.free
-        kept, spare = is_active & (slacks <= width), resident.capacity - free
+        (slacks, _), free = self.search.graded(resident.variables), self.search.free
+        kept, spare = is_active & (slacks <= width / self.search.gap), resident.capacity - free
         is_full = resident.capacity - len(kept) < min(NEWCOMERS, spare // 4)
         if is_full:
             most = min(free + spare // 3, len(kept) - 1)
@@ -115,7 +124,7 @@ class Rounds:
         """Solve several distant neighbourhoods at once. How many does not depend on the threads, nor does the model."""
         search, gram = self.search, self.search.gram
         # Each block keeps its own sum, so when the gap stalls, a lone block lets the extremes trade.
-        alone = search.settings.max_iter < np.inf or search.gap >= self.gap_before_several
+        alone = search.settings.max_iter < np.inf or search.gap >= SETBACK * self.gap_before_several
         count = 1 if alone else min(search.free // FREE_PER_BLOCK, MOST_BLOCKS)
         blocks = neighbourhoods(search, max(count, 1), self.resident.capacity)
         self.gap_before_several = search.gap if len(blocks) > 1 else np.inf

@@ -111,7 +111,7 @@ def totals(state: Variables, rows: np.ndarray, found: np.ndarray, unbounded: boo
 @jit
 def grade(
     state: Variables,
-    rows: np.ndarray,
+    variables: np.ndarray,
     found: np.ndarray,
     unit: float,
     free_first: bool,
@@ -119,16 +119,15 @@ def grade(
     sides: np.ndarray,
 ) -> None:
     """Give each variable its slack, in `unit`s, and its *side*: twice its group, plus one if it would fall."""
-    place = 0
-    for layer in range(0, len(state.beta), len(state.outputs)):
-        for row in rows:
-            gradient, can_rise, can_fall = _read(state, row, layer + row)
-            group = peek(state.group, layer + row)
-            excess = gradient - peek(found, 4 * group + LEVEL)
-            side = 2 * group + (can_fall & ((excess < 0) | (not can_rise)))
-            store(slacks, place, _slack(excess, can_rise, can_fall) * (1 / unit))
-            store(sides, place, TAKEN if free_first & can_rise & can_fall else side)
-            place += 1
+    size = len(state.outputs)
+    for i in range(len(variables)):
+        v = peek(variables, i)
+        gradient, can_rise, can_fall = _read(state, v if v < size else v - size, v)
+        group = peek(state.group, v)
+        excess = gradient - peek(found, 4 * group + LEVEL)
+        side = 2 * group + (can_fall & ((excess < 0) | (not can_rise)))
+        store(slacks, i, _slack(excess, can_rise, can_fall) * (1 / unit))
+        store(sides, i, TAKEN if free_first & can_rise & can_fall else side)
 
 
 @inline

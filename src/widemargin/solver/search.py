@@ -1,5 +1,6 @@
 """The state of one solve: the coefficients, what is known of K beta, and how near the optimum that is."""
 
+import math
 import time
 from typing import Any
 
@@ -13,6 +14,7 @@ from widemargin.solver.scans import HIGHEST, LEVEL, LOWEST, Variables
 
 ROUNDING_FACTOR = 4 * EXACT.error
 OVERSHOOT = 0.5  # a move whose best point comes before this share of it would raise the objective
+STALE_SHARE = 0.2  # of the variables, that may move before beta is weighed again
 _COUNTING = fork_safe_lock()
 
 
@@ -37,10 +39,13 @@ class Search:
         self.depth = max(1.0, gram.cost**0.5 / 16)  # long inner products gather more rounding
         self.found = np.zeros((len(problem.sums), 4))
         self.gap, self.free, self.weight, self.largest_size, self.rounding = np.inf, 0, 0.0, 0.0, 0.0
+        self._moved = math.inf  # variables, since beta was last weighed
 
     def survey(self) -> None:
         self.gap, self.free = scans.survey(self.state, self.active, self.found)
-        self.weight, self.largest_size = scans.weigh(self.state, self.sizes)
+        # Weighing reads every row, parked or not, and matters only as the gap nears the goal or the noise.
+        if self._moved > STALE_SHARE * self.size or self.gap <= max(self.goal, self.noise):
+            (self.weight, self.largest_size), self._moved = scans.weigh(self.state, self.sizes), 0
         # A reward far from the level belongs to a variable that rounding cannot move.
         rest = min(self.largest_reward, 1.0) + max(abs(self.found[0, LEVEL]), abs(self.found[-1, LEVEL]))
         self.rounding = ROUNDING_FACTOR * (self.depth * self.weight * self.largest_size + rest)
@@ -102,15 +107,11 @@ class Search:
         scans.row_slacks(self.state, np.ascontiguousarray(rows), self.found, out)
         return out
 
-    def variable_slacks(self, variables: np.ndarray) -> np.ndarray:
-        problem, beta = self.problem, self.beta[variables]
-        excess = (
-            problem.reward[variables]
-            - self.outputs[variables % self.size]
-            - self.found[problem.group[variables], LEVEL]
-        )
-        rise, fall = beta < problem.upper[variables], beta > problem.lower[variables]
-        return np.minimum(np.where(rise, -excess, np.inf), np.where(fall, excess, np.inf))
+    def graded(self, variables: np.ndarray, free_first: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Each variable's slack, in units of the gap, and its side; see `scans.grade`."""
+        slacks, sides = np.empty(len(variables), np.float32), np.empty(len(variables), np.uint8)
+        scans.grade(self.state, variables, self.found, self.gap, free_first, slacks, sides)
+        return slacks, sides
 
     def variables_of(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.layers == 1 else np.concatenate([rows + layer * self.size for layer in range(self.layers)])
@@ -121,7 +122,7 @@ class Search:
 
     def forget_support(self) -> None:
         """Call after changing beta other than by `move`."""
-        self._support = None
+        self._support, self._moved = None, math.inf
 
     def support(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows that have a coefficient, and those coefficients."""
@@ -163,7 +164,7 @@ class Search:
             values = np.clip(
                 values - (1 - length) * change, self.problem.lower[variables], self.problem.upper[variables]
             )
-        self.beta[variables], self._support = values, None
+        self.beta[variables], self._support, self._moved = values, None, self._moved + len(variables)
         gain = float(length * (slope - length * curvature / 2))
         self.objective -= gain
         return gain

@@ -1,10 +1,13 @@
 """Choosing the variables of the next block."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from widemargin.runtime.jit import jit
 from widemargin.runtime.memory import scratch
 from widemargin.runtime.simd import peek, store
+from widemargin.runtime.threads import parallel_map
 from widemargin.solver import scans
 from widemargin.solver.scans import TAKEN
 from widemargin.solver.search import Search
@@ -30,37 +33,38 @@ def _draw(slacks: np.ndarray, seed: int) -> None:
 
 
 @jit
-def _nearest_seed(closeness: np.ndarray, slacks: np.ndarray, cells: np.ndarray, remoteness: np.ndarray) -> None:
+def _nearest_seed(closeness: np.ndarray, cells: np.ndarray) -> None:
+    """Number each column's largest row, and leave its value in the first. Ties stay together, in the first cell."""
     count = closeness.shape[1]
-    for layer in range(0, len(slacks), count):
+    for seed in range(1, len(closeness)):
         for i in range(count):
-            best, cell = peek(closeness, i), 0
-            for seed in range(1, len(closeness)):
-                value = peek(closeness, seed * count + i)
-                best, cell = max(best, value), seed if value > best else cell
-            store(cells, layer + i, cell)
-            store(remoteness, layer + i, -best if peek(slacks, layer + i) < LOCAL_SLACK else np.inf)
+            best, value = peek(closeness, i), peek(closeness, seed * count + i)
+            store(cells, i, max(peek(cells, i), np.uint8(seed * (value > best))))
+            store(closeness, i, max(best, value))
 
 
-class Selection:
-    """The active variables, graded in units of the gap. Marks those that are taken."""
+class Selection(NamedTuple):
+    """Variables, graded in units of the gap. Marks those that are taken."""
 
-    def __init__(self, search: Search, free_first: bool) -> None:
-        self.search, self.variables = search, search.variables_of(search.active)
-        count, self.kinds = len(self.variables), 2 * len(search.problem.sums)
-        self.slacks, self.sides = np.empty(count, np.float32), np.empty(count, np.uint8)
-        self.spare = scratch("keys", count + 1, np.float32), scratch("places", count + 1, np.int32)
-        scans.grade(search.state, search.active, search.found, search.gap, free_first, self.slacks, self.sides)
+    variables: np.ndarray
+    slacks: np.ndarray
+    sides: np.ndarray
+    kinds: int  # of sides
 
-    def take(self, keys: np.ndarray, kinds: int, quota: int, limit: float = np.inf) -> None:
-        scans.take_least(keys, limit, self.sides, quota, np.zeros(kinds + 2, np.int64), *self.spare)
+    @classmethod
+    def of_active(cls, search: Search, free_first: bool) -> "Selection":
+        variables = search.variables_of(search.active)
+        return cls(variables, *search.graded(variables, free_first), 2 * len(search.problem.sums))
+
+    def among(self, places: np.ndarray) -> "Selection":
+        return Selection(self.variables[places], self.slacks[places], self.sides[places], self.kinds)
+
+    def take(self, keys: np.ndarray, quota: int, limit: float = np.inf) -> None:
+        spare = scratch("keys", len(keys) + 1, np.float32), scratch("places", len(keys) + 1, np.int32)
+        scans.take_least(keys, limit, self.sides, quota, np.zeros(self.kinds + 2, np.int64), *spare)
 
     def take_worst(self, count: int, limit: float = np.inf) -> None:
-        self.take(self.slacks, self.kinds, max(count // self.kinds, 1), limit)
-
-    def places_of(self, variables: np.ndarray) -> np.ndarray:
-        search = self.search
-        return variables // search.size * len(search.active) + search.active.searchsorted(variables % search.size)
+        self.take(self.slacks, max(count // self.kinds, 1), limit)
 
     def taken(self) -> np.ndarray:
         return (self.sides == TAKEN).nonzero()[0]
@@ -68,8 +72,8 @@ class Selection:
 
 def newcomers(search: Search, held: np.ndarray, count: int, width: float, all_free: bool) -> np.ndarray:
     """Variables to join those `held`: `count` with less slack than `width`, and on request every free one."""
-    selection = Selection(search, all_free)
-    places = selection.places_of(held)
+    selection = Selection.of_active(search, all_free)
+    places = held // search.size * len(search.active) + search.active.searchsorted(held % search.size)
     selection.sides[places] = TAKEN
     if all_free:  # the very worst often share one cause, which a few steps remove, so most are drawn at random
         selection.take_worst(count // 10)
@@ -84,7 +88,8 @@ def newcomers(search: Search, held: np.ndarray, count: int, width: float, all_fr
 def _closeness(search: Search, some: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Minus half the squared distance in feature space, give or take a constant."""
     gram, some, others = search.gram, search.problem.rows[some], search.problem.rows[others]
-    values = np.empty((len(some), len(others)), search.precision.dtype)
+    count = len(some) * len(others)
+    values = scratch("closeness", count, search.precision.dtype)[:count].reshape(len(some), -1)
     gram.block(some, others, values, search.precision)
     if gram.diagonal_varies:
         values = (values - gram.diagonal[others] / 2 - gram.diagonal[some, None] / 2) / search.sizes.max() ** 2
@@ -93,18 +98,19 @@ def _closeness(search: Search, some: np.ndarray, others: np.ndarray) -> np.ndarr
 
 def _seeds(search: Search, selection: Selection, count: int) -> np.ndarray:
     """The rows of some bad violators that lie far apart."""
-    if count == 1:
-        return selection.variables[[selection.slacks.argmin()]] % search.size
-    sides = selection.sides.copy()
-    selection.take_worst(SEED_CANDIDATES)
-    places, selection.sides = selection.taken(), sides
-    rows = selection.variables[places[selection.slacks[places].argsort()]] % search.size
+    worst = selection.slacks.argmin()
+    if count == 1 or not selection.slacks[worst] < 0:
+        return selection.variables[[worst]] % search.size
+    bad = selection.among((selection.slacks <= SEED_SHARE * selection.slacks[worst]).nonzero()[0])
+    bad.take_worst(SEED_CANDIDATES)
+    places = bad.taken()
+    rows = bad.variables[places[bad.slacks[places].argsort()]] % search.size
     sample = search.active[:: 1 + len(search.active) // SEED_CANDIDATES]
     closeness = _closeness(search, rows, np.concatenate([rows, sample]))
     reach = min(SEED_DISTANCE * LOCAL_BLOCK * len(sample) // len(search.active), len(sample) - 1)
-    is_open, chosen = np.sort(selection.slacks[places]) < SEED_SHARE * selection.slacks[places].min(), [0]
+    is_open, chosen = np.ones(len(rows), bool), [0]
     while len(chosen) < count:
-        to_seeds, to_sample = np.split(closeness[chosen[-1]], [len(rows)])
+        to_seeds, to_sample = closeness[chosen[-1], : len(rows)], closeness[chosen[-1], len(rows) :]
         is_open &= to_seeds <= np.sort(to_sample)[-1 - reach]
         is_open[chosen] = False
         if not is_open.any():
@@ -115,15 +121,22 @@ def _seeds(search: Search, selection: Selection, count: int) -> np.ndarray:
 
 def neighbourhoods(search: Search, count: int, capacity: int) -> list[np.ndarray]:
     """Up to `count` disjoint blocks, each around a bad violator, for when the free variables are too many to hold."""
-    selection = Selection(search, free_first=False)
-    seeds = _seeds(search, selection, count)
-    cells, remoteness = np.empty_like(selection.sides), np.empty_like(selection.slacks)
-    _nearest_seed(_closeness(search, seeds, search.active), selection.slacks, cells, remoteness)
-    extremes, kinds = min(LOCAL_EXTREMES, capacity // 2 // selection.kinds), selection.kinds
-    selection.sides += cells * np.uint8(kinds)
-    selection.take(selection.slacks, kinds * len(seeds), extremes)
-    selection.sides = np.where(selection.sides == TAKEN, selection.sides, cells)
-    selection.take(remoteness, len(seeds), min(LOCAL_BLOCK, capacity - extremes * kinds))
-    places = selection.taken()
-    blocks = (selection.variables[places[cells[places] == cell]] for cell in range(len(seeds)))
-    return [block for block in blocks if len(block)]
+    selection = Selection.of_active(search, free_first=False)
+    closeness = _closeness(search, _seeds(search, selection, count), search.active)
+    cells = np.zeros(len(search.active), np.uint8)
+    _nearest_seed(closeness, cells)
+    cells, remoteness = np.tile(cells, search.layers), np.tile(-closeness[0], search.layers)
+    extremes = min(LOCAL_EXTREMES * selection.kinds, capacity // 2)
+
+    def block(cell: int) -> np.ndarray:
+        places = (cells == cell).nonzero()[0]
+        members = selection.among(places)
+        members.take_worst(extremes)
+        np.multiply(members.sides, members.sides == TAKEN, out=members.sides)  # nearness knows no sides
+        keys = np.where(members.slacks < LOCAL_SLACK, remoteness[places], np.inf)
+        members.take(keys, min(LOCAL_BLOCK, capacity - extremes))
+        return members.variables[members.taken()]
+
+    return [
+        variables for variables in parallel_map(block, range(len(closeness)), search.gram.threads) if len(variables)
+    ]
