@@ -2,11 +2,7 @@
 
 import numpy as np
 
-
-def dealing_order(rows: np.ndarray, classes: np.ndarray, seed: int) -> np.ndarray:
-    """The rows class by class, shuffled within each, so that dealing them in turn gives stratified folds."""
-    order = np.random.default_rng(seed).permutation(rows)
-    return order[classes[order].argsort(kind="stable")]
+from widemargin.dealing import dealing_order
 
 
 def deal(classes: np.ndarray, copies: np.ndarray, count: int, seed: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from widemargin.dealing import dealing_order
 from widemargin.formulations import Formulation, Task
 from widemargin.kernels.gram import Gram, Precision
 from widemargin.runtime.jit import jit
@@ -36,8 +37,7 @@ _SOFT = Formulation("c_svc")
 
 def stratified_folds(data: TrainingSet, seed: int) -> np.ndarray:
     """Each row's fold. The only row of a class has none, so that every fold trains on every class."""
-    rows = np.random.default_rng(seed).permutation(data.kept)
-    rows = rows[data.targets[rows].argsort(kind="stable")]
+    rows = dealing_order(data.kept, data.targets, seed)
     folds = np.full(len(data.targets), -1, np.int8)
     folds[rows] = np.arange(len(rows)) % FOLDS
     folds[rows[np.bincount(data.targets[rows])[data.targets[rows]] == 1]] = -1

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring, get_scorer
 
+from widemargin.dealing import dealing_order
 from widemargin.kernels.gram import Gram
 from widemargin.kernels.supplied import take_rows
 from widemargin.training import TrainingSet
@@ -40,10 +41,9 @@ def sampled(weights: np.ndarray, most_rows: float, classes: np.ndarray | None, s
     rows = weights.nonzero()[0]
     if len(rows) <= most_rows:
         return weights
-    rows, share = np.random.default_rng(seed).permutation(rows), most_rows / len(rows)
-    codes = np.zeros(len(rows), np.intp) if classes is None else classes[rows]
-    sizes, result = np.bincount(codes), np.zeros(len(weights))
-    for members in np.split(rows[codes.argsort(kind="stable")], sizes.cumsum()[:-1]):
+    classes = np.zeros(len(weights), np.intp) if classes is None else classes
+    share, sizes, result = most_rows / len(rows), np.bincount(classes[rows]), np.zeros(len(weights))
+    for members in np.split(dealing_order(rows, classes, seed), sizes.cumsum()[:-1]):
         due = share * len(members)
         chosen = members[: max(round(due), RARE_CLASS_ROWS)]
         result[chosen] = weights[chosen] * (due / len(chosen) if round(due) < len(chosen) else 1)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from widemargin.cli.folds import dealing_order
 from widemargin.cli.libsvm.command import warn
 from widemargin.cli.libsvm.examples import Examples
 from widemargin.cli.libsvm.fitting import fit, ordered_classes
 from widemargin.cli.libsvm.options import Options
 from widemargin.cli.libsvm.predictor import Predictor
+from widemargin.dealing import dealing_order
 
 Split = tuple[np.ndarray, np.ndarray]
 
