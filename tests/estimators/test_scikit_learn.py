@@ -73,12 +73,14 @@ def test_metadata_routing_delivers_the_weights():
     X, y = blobs(90)
     weights = np.random.default_rng(0).uniform(0.2, 5, 90)
     with config_context(enable_metadata_routing=True):
-        model = SVC().set_fit_request(sample_weight="cost").set_score_request(sample_weight=False)
-        folds = cross_validate(
-            make_pipeline(model), X, y, params={"cost": weights}, return_estimator=True, return_indices=True
-        )
-    for pipeline, rows in zip(folds["estimator"], folds["indices"]["train"], strict=True):
-        assert_optimal(pipeline[-1], X[rows], y[rows], weights[rows])
+        model = SVC().set_fit_request(sample_weight="cost").set_score_request(sample_weight=True)
+        params = {"cost": weights, "sample_weight": 1 / weights}
+        folds = cross_validate(make_pipeline(model), X, y, params=params, return_estimator=True, return_indices=True)
+    for (fitted,), rows, held, score in zip(
+        folds["estimator"], folds["indices"]["train"], folds["indices"]["test"], folds["test_score"], strict=True
+    ):
+        assert_optimal(fitted, X[rows], y[rows], weights[rows])
+        assert score == fitted.score(X[held], y[held], 1 / weights[held])
 
 
 @pytest.mark.parametrize("wrap", [OneVsRestClassifier, lambda model: BaggingClassifier(model, random_state=0)])
