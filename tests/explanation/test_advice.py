@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, make_moons
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -42,6 +43,15 @@ def test_nearly_all_rows_are_support_vectors():
     assert "lower gamma" in advice(SVC(gamma=1000, C=10), *MOONS)
     assert "tune C" in advice(SVC(C=0.001), *MOONS)
     assert "Nearly all" not in advice(NuSVC(nu=0.95), *MOONS)
+
+
+def test_other_weights_where_one_pair_of_classes_has_no_margin():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(120, 2)), np.repeat([0, 1, 2], 40)
+    X[y == 2] += 3
+    with pytest.warns(ConvergenceWarning, match="no margin"):
+        model = NuSVC(kernel="linear", nu=0.3).fit(X, y, rng.uniform(0.3, 3, 120))
+    assert "sample_weight are those given to fit" in " ".join(explain(model, X, y).advice)
 
 
 def test_a_class_that_is_never_predicted():

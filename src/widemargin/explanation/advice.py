@@ -33,6 +33,10 @@ def _not_optimal(report: "Report") -> Iterator[str]:
         0: ("The model is not optimal for these rows", "Check that X, y and sample_weight are those given to fit"),
         1: ("The fit stopped before the optimum", "Raise max_iter or max_time"),
         2: ("Rounding in float64 hides the optimum", "Scale the columns, lower C or raise tol"),
+        3: (  # a pair of classes with no margin hides the status of the other pairs
+            "The model is not optimal for these rows",
+            "Check that X, y and sample_weight are those given to fit, and that no max_iter or max_time stopped it",
+        ),
     }[svm.fit_status_]
     yield f"{finding}: the KKT violation is {number(worst)} and tol is {number(svm.tol)}. {remedy}."
 
