@@ -125,13 +125,12 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
     def _train(self, data: TrainingSet, settings: Settings, previous: Model | None) -> Trained:
         return train(data, self._formulation(), settings, previous, bool(self.verbose))
 
-    def _keep(self, data: TrainingSet, trained: Trained) -> None:
-        model, machines = trained.model, trained.machines
-        self._model, self._gamma = model, data.kernel.gamma
-        self.shape_fit_ = getattr(data.X, "shape", None) or (row_count(data.X),)
+    def _keep_model(self, model: Model) -> None:
+        """Set the attributes that need no record of a fit, which an imported model lacks."""
+        self._model, self._gamma = model, model.kernel.gamma
         self.support_, self.n_support_ = model.support.astype(np.int32), model.counts.astype(np.int32)
         self.support_vectors_, self.dual_coef_, self.intercept_ = model.vectors, model.table, model.intercepts
-        if not data.kernel.is_built_in:
+        if not model.kernel.is_built_in:
             self.support_vectors_ = np.empty((0, 0))
         elif sp.issparse(model.vectors):
             self.support_vectors_, self.dual_coef_ = _as_sparse(model.vectors), _as_sparse(model.table)
@@ -139,6 +138,11 @@ class BaseSVM(BaseEstimator, metaclass=ABCMeta):
             self.__dict__.pop(name, None)
         if callable(self.kernel):
             self._kernel_rows, self._holds_all_rows = model.vectors, model.holds_all_rows
+
+    def _keep(self, data: TrainingSet, trained: Trained) -> None:
+        machines = trained.machines
+        self._keep_model(trained.model)
+        self.shape_fit_ = getattr(data.X, "shape", None) or (row_count(data.X),)
         self.fit_status_ = max(_FIT_STATUS[machine.status] for machine in machines)
         self.n_iter_ = self._iterations(machines)
         measures = np.array([(m.kkt_violation, m.duality_gap, m.objective) for m in machines]).T

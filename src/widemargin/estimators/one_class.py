@@ -8,7 +8,7 @@ from sklearn.base import OutlierMixin
 from widemargin.estimators.base import NU_CONSTRAINT, BaseSVM
 from widemargin.estimators.docstrings import with_shared_docs
 from widemargin.formulations import Formulation
-from widemargin.training import Trained, TrainingSet
+from widemargin.model import Model
 
 
 @with_shared_docs
@@ -67,8 +67,8 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """Find the boundary around the rows of X. `y` is ignored."""
         return super().fit(X, None, sample_weight)
 
-    def _keep(self, data: TrainingSet, trained: Trained) -> None:
-        super()._keep(data, trained)
+    def _keep_model(self, model: Model) -> None:
+        super()._keep_model(model)
         self.offset_ = -self.intercept_
 
     def decision_function(self, X: Any) -> np.ndarray:

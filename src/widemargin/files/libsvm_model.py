@@ -42,7 +42,7 @@ def import_libsvm(path: FilePath, *, n_features: int | None = None, zero_based: 
         raise ValueError(f"{path} was trained on the one class {file.label[0]}, so it holds no SVM.")
     precomputed = file.kernel_type == "precomputed"
     if precomputed:
-        support, vectors = file.serials - 1, np.empty((0, 0))
+        support, vectors = file.serials - 1, None
         width = _checked_width(n_features, int(file.serials.max(initial=1)), path)
     else:
         support, vectors = np.arange(file.vectors.shape[0]), _columns(file, path, n_features, zero_based)
@@ -52,16 +52,12 @@ def import_libsvm(path: FilePath, *, n_features: int | None = None, zero_based: 
     svm = ESTIMATORS[file.svm_type](kernel=model.kernel.function, degree=file.degree, coef0=file.coef0)
     if file.kernel_type not in ("linear", "precomputed"):
         svm.gamma = file.gamma
-    svm._gamma, svm.n_features_in_, svm.fit_status_ = file.gamma, width, 0
+    svm._keep_model(model)
+    svm.n_features_in_, svm.fit_status_ = width, 0
     svm.shape_fit_ = (width if precomputed else len(support), width)
-    svm.support_, svm.n_support_ = support.astype(np.int32), model.counts.astype(np.int32)
-    svm.support_vectors_, svm.intercept_ = vectors, model.intercepts
-    svm.dual_coef_ = sp.csr_matrix(model.table) if sp.issparse(vectors) else model.table
     if file.svm_type in CLASSIFIERS:
         svm.classes_, svm.class_weight_ = file.label, np.ones(len(file.label))
         svm.probability, svm.probA_, svm.probB_ = file.has_probabilities, file.probA, file.probB
-    elif file.svm_type == "one_class":
-        svm.offset_ = -model.intercepts
     return svm
 
 
