@@ -1,6 +1,7 @@
 """`widemargin explain`: one HTML page about a model and its data."""
 
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -66,16 +67,5 @@ def explain(
 
 
 def _in_own_units(model: "PreparedModel") -> Any:
-    """The model as a scikit-learn pipeline over encoded but unscaled columns, so that plots have the file's units."""
-    from sklearn.compose import TransformedTargetRegressor
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import FunctionTransformer
-
-    pipeline = make_pipeline(FunctionTransformer(model.scaling.apply), model.estimator)
-    if model.task != "regression":
-        return pipeline
-    centre, spread = model.target_centre, model.target_spread
-    wrapped = TransformedTargetRegressor(pipeline)
-    wrapped.regressor_ = pipeline
-    wrapped.transformer_ = FunctionTransformer(lambda y: (y - centre) / spread, lambda y: y * spread + centre)
-    return wrapped
+    """The model over encoded but unscaled columns, so that plots have the file's units."""
+    return SimpleNamespace(**vars(model), task=model.task, transform=model.scaling.apply)
