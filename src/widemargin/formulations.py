@@ -54,6 +54,11 @@ def _middle(values: np.ndarray) -> float:
     return float((np.partition(values, quartiles)[quartiles] / 2).sum())
 
 
+def _two_sided(coefficients: np.ndarray) -> np.ndarray:
+    """A regression's beta: each row's coefficient goes to the variable of its sign."""
+    return np.concatenate([np.maximum(coefficients, 0), np.minimum(coefficients, 0)])
+
+
 @dataclass(frozen=True)
 class Formulation:
     kind: Kind
@@ -122,9 +127,7 @@ class Formulation:
 
     def seed(self, problem: Problem, coefficients: np.ndarray) -> np.ndarray:
         """A starting beta, from one coefficient for each row of a similar machine."""
-        beta = coefficients
-        if self.is_regressor:
-            beta = np.concatenate([np.maximum(coefficients, 0), np.minimum(coefficients, 0)])
+        beta = _two_sided(coefficients) if self.is_regressor else coefficients
         size = np.abs(beta)
         if not size.any():
             return beta
@@ -150,7 +153,7 @@ class Formulation:
         if not is_lost and not ((above > 0) & (below < 0)).any():
             return machine
         closed = Formulation("epsilon_svr", self.C, epsilon=0.0)
-        start = None if is_lost else Start(np.concatenate([np.maximum(above + below, 0), np.minimum(above + below, 0)]))
+        start = None if is_lost else Start(_two_sided(above + below))
         rest = replace(settings, watch=None, max_iter=settings.max_iter - solution.iterations)
         again = closed.machine(task, solve(gram, closed.problem(gram, task), rest, start))
         if np.abs(again.coefficients).sum() > 2 * above.sum() * (1 + 1e-9):

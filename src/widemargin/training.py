@@ -49,9 +49,9 @@ class TrainingSet:
     classes: int  # 0 unless classifying
     checkpoint: str | os.PathLike[str] | None = None  # where `train` keeps its progress
 
-    def tasks(self, rows: np.ndarray | None = None) -> Sequence[Callable[[], Task]]:
-        """Makers of the task of each machine, on all kept rows or on some of them."""
-        rows = self.kept if rows is None else rows
+    def tasks(self) -> Sequence[Callable[[], Task]]:
+        """Makers of the task of each machine."""
+        rows = self.kept
         if not self.classes:
             return [lambda: Task(rows, self.targets[rows], self.weights[rows])]
         codes = self.targets[rows]

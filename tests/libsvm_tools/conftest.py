@@ -1,11 +1,12 @@
 import shutil
 import subprocess
-from importlib import import_module
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from sklearn.datasets import dump_svmlight_file
+
+from widemargin.cli import main
 
 
 @pytest.fixture(autouse=True)
@@ -18,9 +19,8 @@ def ours(capsys):
     """Run one of our tools, as in ours("train -c 2 data"), and check its exit status."""
 
     def run(line, status=0):
-        tool, *argv = line.split()
         capsys.readouterr()
-        returned = import_module(f"widemargin.cli.libsvm.{tool}").main(argv)
+        returned = main(f"svm-{line}".split())
         out, err = capsys.readouterr()
         assert returned == status, err
         return SimpleNamespace(out=out, err=err)

@@ -184,7 +184,7 @@ def _nu_axes(examples: Examples, settings: Settings) -> list[grids.Axis]:
 
     Cs = gammas = grids.UNUSED
     if settings.kernel != "linear":
-        span = grids.WIDTH_SPAN if settings.kernel in ("rbf", "laplacian") else grids.SLOPE_SPAN
+        span = grids.gamma_span(settings.kernel)
         gammas = grids.axis("gammas", settings.gamma, lambda: grids.central_gamma(data_at("scale")), span)
     if is_regression:
         middle: float | str = gammas.centre or settings.gamma or "scale"

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from widemargin import multiclass
 from widemargin.explanation.analysis import ROUNDING, Problem
@@ -19,7 +18,7 @@ Expansion = tuple[np.ndarray, np.ndarray]
 
 def expansions(fitted: Model) -> list[Expansion]:
     """For each decision value, its support vectors (as positions in `support_`) and their signed coefficients."""
-    table = sp.csr_array(fitted.weights.T if len(fitted.table) > 1 else fitted.table)
+    table = fitted.by_machine
     return list(zip(*(np.split(part, table.indptr[1:-1]) for part in (table.indices, table.data)), strict=True))
 
 

@@ -110,6 +110,11 @@ def spread_columns(X: csr_matrix, columns: np.ndarray) -> csr_matrix:
     return csr_matrix((X.data, columns[X.indices], X.indptr), shape=(X.shape[0], int(columns.max(initial=0)) + 1))
 
 
+def row_serials(X: csr_matrix) -> np.ndarray:
+    """What rows of a precomputed kernel hold at index 0: the number of a training row, counted from 1."""
+    return X[:, :1].toarray()[:, 0]
+
+
 def row_lengths(X: csr_matrix) -> np.ndarray:
     rows = np.arange(X.shape[0]).repeat(np.diff(X.indptr))
     with np.errstate(over="ignore"):

@@ -6,7 +6,7 @@ from typing import Any, TextIO
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from widemargin.files.libsvm_data import format_rows, iter_rows, open_text, parse_number, stack_rows
+from widemargin.files.libsvm_data import format_rows, iter_rows, open_text, parse_number, row_serials, stack_rows
 from widemargin.files.opening import FilePath
 from widemargin.runtime.atomic import replacing
 
@@ -56,7 +56,7 @@ class ModelFile:
     @property
     def serials(self) -> np.ndarray:
         """For a precomputed kernel, the training row of each vector, counted from 1."""
-        return self.vectors[:, :1].toarray()[:, 0].astype(np.intp)
+        return row_serials(self.vectors).astype(np.intp)
 
 
 def fits_c_int(numbers: np.ndarray) -> np.ndarray:

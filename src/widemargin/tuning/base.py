@@ -194,7 +194,7 @@ class BaseSearch(BaseEstimator, metaclass=ABCMeta):
     def _axes(self, data: TrainingSet, data_at: Any) -> list[Axis]:
         gammas = grids.UNUSED
         if self._has_gamma():
-            span = grids.WIDTH_SPAN if self.kernel in ("rbf", "laplacian") else grids.SLOPE_SPAN
+            span = grids.gamma_span(self.kernel)
             if self.kernel == "poly" and self.coef0 == 0 and self.Cs is None:  # gamma would only rescale C
                 span = grids.Span((0,), 0, 0)
             gammas = grids.axis("gammas", self.gammas, lambda: grids.central_gamma(data), span)

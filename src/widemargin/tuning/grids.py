@@ -67,6 +67,10 @@ class Axis:
 UNUSED = Axis((0.0,))
 
 
+def gamma_span(kernel: str) -> Span:
+    return WIDTH_SPAN if kernel in ("rbf", "laplacian") else SLOPE_SPAN
+
+
 def power_of_two(value: float) -> float:
     """The nearest one; 1 for a scale that the data does not have."""
     return 2.0 ** round(math.log2(value)) if 1e-290 < value < 1e290 else 1.0

@@ -8,7 +8,7 @@ from scipy.sparse import csr_matrix
 
 from widemargin.cli.libsvm.command import failing_as, warn
 from widemargin.cli.libsvm.options import Options
-from widemargin.files.libsvm_data import keep_columns, read_libsvm
+from widemargin.files.libsvm_data import keep_columns, read_libsvm, row_serials
 from widemargin.files.libsvm_model_file import fits_c_int
 
 
@@ -28,7 +28,7 @@ def read_examples(path: str, options: Options) -> tuple[Examples, Options]:
     if not X.count_nonzero():
         raise ValueError(f"{path} has no features, or only zeros. A row reads: label index:value index:value ...")
     if options.kernel_type == "precomputed":
-        serials = X[:, :1].toarray()[:, 0]
+        serials = row_serials(X)
         wrong = (serials % 1 != 0) | (serials < 1) | (serials >= X.shape[1])
         if wrong.any():
             raise ValueError(

@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 from widemargin.cli.libsvm.command import warn
 from widemargin.cli.libsvm.examples import Examples, kernel_columns
 from widemargin.cli.libsvm.options import Options
-from widemargin.files.libsvm_data import keep_columns
+from widemargin.files.libsvm_data import keep_columns, row_serials
 from widemargin.files.libsvm_layout import dense_if_full, to_file
 from widemargin.files.libsvm_model_file import KERNEL_NAMES, ModelFile
 from widemargin.formulations import Formulation, Machine
@@ -58,7 +58,7 @@ def fit(examples: Examples, options: Options) -> Fitted:
 def solver_input(X: csr_matrix, options: Options) -> tuple[Any, np.ndarray]:
     """The features in use and their indices or, for a precomputed kernel, its matrix and the rows' serials."""
     if options.kernel_type == "precomputed":
-        serials = X[:, :1].toarray()[:, 0].astype(np.intp)
+        serials = row_serials(X).astype(np.intp)
         return kernel_columns(X, serials), serials
     indices = np.unique(X.indices) if X.nnz else np.array([1])
     return dense_if_full(keep_columns(X, indices)), indices
