@@ -202,6 +202,14 @@ def test_a_coarse_to_fine_search_shows_only_what_it_tried(ax, search):
     assert_allclose(centres(ax, "best"), np.log2([[search.C_, search.gamma_]]))
 
 
+@pytest.mark.parametrize(("refit", "shown"), [("f1", "f1"), (False, "roc_auc"), (lambda results: 0, "roc_auc")])
+def test_a_search_with_several_scores(ax, refit, shown):
+    search = GridSearchCV(SVC(), {"C": [0.1, 1, 10]}, scoring=["roc_auc", "f1"], refit=refit, cv=2).fit(*MOONS)
+    assert_allclose(plot.search(search, ax=ax).lines[0].get_ydata(), search.cv_results_[f"mean_test_{shown}"])
+    if refit:
+        assert "SVC" in repr(explain(search, *MOONS))
+
+
 def test_one_parameter_gives_a_curve(ax):
     search = GridSearchCV(SVR(), {"epsilon": [0, 0.1, 0.4]}, cv=2).fit(*MOONS)
     assert_allclose(plot.search(search, ax=ax).lines[0].get_ydata(), search.cv_results_["mean_test_score"])
