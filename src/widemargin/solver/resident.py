@@ -9,6 +9,7 @@ from widemargin.runtime.cpu import LINE_BYTES
 from widemargin.runtime.jit import jit
 from widemargin.runtime.memory import aligned, round_up, scratch
 from widemargin.runtime.simd import peek, store, transpose_square
+from widemargin.runtime.threads import parallel_map
 from widemargin.solver.search import Search
 from widemargin.solver.subproblem import PADDING
 
@@ -18,11 +19,14 @@ BAND = 1024  # new rows computed at a time; symmetry gives their columns
 
 
 @jit
-def _compact(matrix: np.ndarray, stride: int, kept: np.ndarray) -> None:
-    for i in range(len(kept)):
-        source = kept[i] * stride
-        for j in range(len(kept)):
-            store(matrix, i * stride + j, peek(matrix, source + peek(kept, j)))
+def _fill_holes(matrix: np.ndarray, stride: int, sources: np.ndarray, holes: np.ndarray, first: int, step: int) -> None:
+    """In every `step`-th row, make place i of the block what place `sources[i]` was. They differ only at the holes."""
+    for i in range(first, len(sources), step):
+        source = sources[i] * stride
+        for j in range(len(sources) if sources[i] != i else 0):
+            store(matrix, i * stride + j, peek(matrix, source + j))
+        for j in holes:
+            store(matrix, i * stride + j, peek(matrix, source + peek(sources, j)))
 
 
 @jit
@@ -65,6 +69,7 @@ class Resident:
     def release(self) -> None:
         """Hold nothing, and give the memory back until it is needed."""
         self.matrix, self.variables = np.empty(0, self.precision.dtype), np.empty(0, np.int64)
+        self.ranks = self.variables  # of each variable, in order of arrival
 
     def _fill(self, first: int, last: int) -> None:
         """Compute rows `first` to `last` of the block, as far as its diagonal."""
@@ -76,16 +81,21 @@ class Resident:
         return self.variables if self.search.layers == 1 else self.variables % self.search.size
 
     def keep(self, kept: np.ndarray) -> None:
-        """Evict the variables that this mask leaves out."""
-        _compact(self.matrix, self.stride, kept.nonzero()[0])
-        self.variables = self.variables[kept]
+        """Evict the variables that this mask leaves out. The last ones take their places, so that few values move."""
+        count = np.count_nonzero(kept)
+        sources, holes = np.arange(count), (~kept[:count]).nonzero()[0]
+        sources[holes] = count + kept[count:].nonzero()[0]
+        threads = min(self.search.gram.threads, 1 + count // BAND)
+        parallel_map(lambda k: _fill_holes(self.matrix, self.stride, sources, holes, k, threads), range(threads), threads)
+        self.variables, self.ranks = self.variables[sources], self.ranks[sources].argsort().argsort()
 
     def clear(self) -> None:
-        self.variables = self.variables[:0]
+        self.variables = self.ranks = self.variables[:0]
 
     def add(self, new: np.ndarray) -> None:
         old, self.variables = len(self.variables), np.concatenate([self.variables, new])
         count, dtype = len(self.variables), self.precision.dtype
+        self.ranks = np.concatenate([self.ranks, np.arange(old, count)])
         if not len(self.matrix):
             self.matrix = scratch("block", self.length, dtype) if self.length < 4e6 else aligned(self.length, dtype)
         if self.is_cheap:

@@ -110,7 +110,7 @@ class Rounds:
         resident = self.resident
         is_active = self.parking.is_active[resident.rows()]
         if is_crowded:  # recent members stay, since two close rows in different blocks would only undo each other
-            return resident.keep(is_active & (np.arange(len(is_active))[::-1] < self.queue * 2 // 3))
+            return resident.keep(is_active & (resident.ranks >= len(is_active) - self.queue * 2 // 3))
         (slacks, _), free = self.search.graded(resident.variables), self.search.free
         kept, spare = is_active & (slacks <= width / self.search.gap), resident.capacity - free
         is_full = resident.capacity - len(kept) < min(NEWCOMERS, spare // 4)
