@@ -21,6 +21,7 @@ Record = dict[str, Any]
 
 OURS = "widemargin float64"
 PEERS = {"sklearnex": "Intel", "sklearn": "scikit-learn", "liblinear": "LIBLINEAR"}
+HEADLINE = ("binary", "multiclass", "family", "sparse")
 TOL = 1.1e-3  # as race.py allows
 
 
@@ -100,9 +101,12 @@ def summary_row(group: str, races: list[Race]) -> list[Any]:
     return [group, len(races), *ratios, ", ".join(missed) or "none"]
 
 
+def outline(record: Record) -> list[str]:
+    return [record["name"], "{:,} x {:,}".format(*record["shape"]), duration(record["fit"])]
+
+
 def race_row(race: Race) -> list[str]:
-    ours, peer = race.ours, race.best("fit")
-    head = [ours["name"], "{:,} x {:,}".format(*ours["shape"]), duration(ours["fit"])]
+    ours, peer, head = race.ours, race.best("fit"), outline(race.ours)
     if race.is_cut_short:
         versus = f"stopped at {duration(peer['fit'])}", f"**over {race.ratio('fit'):.1f}x**"
         return [*head, *versus, duration(ours["predict"]), f"{ours['peak_mb']:,.0f}", f"{ours['score']:.4f}", kkt(ours)]
@@ -124,13 +128,17 @@ def race_sections(races: list[Race]) -> Iterator[str]:
         "Each ratio is the time of the fastest peer over ours, so above 1 widemargin is faster. The peers are Intel's "
         "scikit-learn-intelex in float64 and float32, scikit-learn where it might win, and for linear kernels "
         "LIBLINEAR, which solves an easier problem. widemargin gets float64 input and its defaults. "
-        "Means are geometric. Each time is the last one logged, so a pair need not have run back to back, and on a "
-        "shared machine it varies by a third from run to run. *Not optimal* goes by the float64 certificate."
+        "Means are geometric. On a shared machine, a time varies by a third from run to run. "
+        "*Not optimal* goes by the float64 certificate."
     )
     yield command("race", *groups, *["--patience 3.3"] * any(race.is_cut_short for race in races))
     yield "![Fit and predict speed on each workload, relative to the fastest peer](images/performance.png)"
     header = "Group | Workloads | Fit, mean | Fit, least | Predict, mean | Predict, least | Not optimal"
-    yield table(header, (summary_row(*item) for item in groups.items()))
+    if all(group in groups for group in HEADLINE):
+        summed = {" + ".join(HEADLINE): [race for group in HEADLINE for race in groups[group]]}
+    else:
+        summed = {}
+    yield table(header, (summary_row(*item) for item in (summed | groups).items()))
     yield (
         "Below, predict is for up to 10,000 rows. Peak memory is of the whole process, data included; it and the score "
         "are ours / the fastest peer's. KKT is our largest violation, recomputed independently in float64."
@@ -142,6 +150,13 @@ def race_sections(races: list[Race]) -> Iterator[str]:
         yield "### Untuned workloads"
         yield "The solver was developed against the workloads above. These were held out."
         yield table(header, map(race_row, groups["untuned"]))
+
+
+def alone_sections(records: list[Record]) -> Iterator[str]:
+    yield "## Without a peer"
+    yield command("race", "--alone", *(r["name"] for r in records))
+    rows = ((*outline(r), duration(r["predict"]), f"{r['peak_mb']:,.0f}", f"{r['score']:.4f}", kkt(r)) for r in records)
+    yield table("Workload | Rows x columns | Fit | Predict | Peak MB | Score | KKT", rows)
 
 
 def losses(races: list[Race], waits: list[Record]) -> Iterator[list[str]]:
@@ -175,7 +190,11 @@ def floor_sections(records: list[Record]) -> Iterator[str]:
 
 def scaling_sections(records: list[Record]) -> Iterator[str]:
     yield "## Threads"
-    yield "The serial share is the part of a one-thread fit that, by Amdahl's law, more threads did not shorten."
+    yield (
+        "The serial share is the part of a one-thread fit that, by Amdahl's law, more threads did not shorten. "
+        "It is mostly the choice of each round's blocks, and SMO on a lone block. The last column is the most that "
+        "this share would leave to 16 cores: a projection, and not a measurement."
+    )
     yield command("scaling", *(r["name"] for r in records))
     rows = (
         (
@@ -185,10 +204,11 @@ def scaling_sections(records: list[Record]) -> Iterator[str]:
             duration(r["many"]),
             f"{r['one'] / r['many']:.2f}x",
             f"{r['serial']:.0%}",
+            f"{16 / (1 + 15 * max(r['serial'], 0)):.1f}x",
         )
         for r in records
     )
-    yield table("Workload | One thread | Threads | Fit | Speed-up | Serial share", rows)
+    yield table("Workload | One thread | Threads | Fit | Speed-up | Serial share | Limit on 16 cores", rows)
 
 
 def latency_sections(records: list[Record]) -> Iterator[str]:
@@ -234,6 +254,9 @@ def page(records: dict[str, list[Record]]) -> Iterator[str]:
     )
     if races := races_in(records["race"]):
         yield from race_sections(races)
+    raced = {race.ours["name"] for race in races}
+    if alone := [r for r in records["race"] if r["runner"] == OURS and r["name"] not in raced]:
+        yield from alone_sections(alone)
     if lost := list(losses(races, records["latency"])):
         yield "## Where widemargin loses"
         yield table("Case | widemargin | Peer | Which", lost)

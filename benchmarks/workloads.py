@@ -133,6 +133,7 @@ WORKLOADS = {
     "covtype-dense-200k": W("large", covtype_dense(200_000), "SVC", dict(C=10, gamma=1)),
     "skin": W("large", table("skin", scale), "SVC", dict(C=10, gamma=1)),
     "fashion-60k": W("large", table("fashion", pixels), "SVC", dict(C=10, gamma=0.01)),
+    "covtype-581k": W("huge", covtype(None), "SVC", dict(C=32, gamma=32)),  # run it --alone
     # Held out: no choice in the solver may be made by timing these.
     "pendigits": W("untuned", table("pendigits", scale), "SVC", dict(C=10, gamma=0.05), stock=True),
     "phishing": W("untuned", table("phishing"), "SVC", dict(C=10, gamma=0.1), stock=True),

@@ -99,7 +99,8 @@ def test_pickle_keeps_the_fit_and_clone_drops_it(name, kernel):
     X, y = data_for(name, 60)
     X = X @ X.T if kernel == "precomputed" else X
     model = make(name, kernel=kernel, tol=1e-4).fit(X, y)
-    assert_array_equal(values(pickle.loads(pickle.dumps(model)), X), values(model, X))
+    rows = X.copy()  # BLAS rounds the product of an array with itself in another way
+    assert_array_equal(values(pickle.loads(pickle.dumps(model)), rows), values(model, rows))
     assert clone(model).get_params() == model.get_params()
     with pytest.raises(NotFittedError):
         clone(model).predict(X)

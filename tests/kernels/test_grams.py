@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from audit import kernel_matrix
 from numpy.testing import assert_allclose, assert_array_equal
 
+from widemargin.kernels import sparse
 from widemargin.kernels.factory import training_gram
 from widemargin.kernels.gram import EXACT
 from widemargin.kernels.kernel import BUILT_IN, Kernel
@@ -18,6 +19,14 @@ from widemargin.kernels.tiled import TiledGram
 from widemargin.kernels.variance import pooled_variance
 
 STORAGES = {"float64": np.asarray, "float32": partial(np.asarray, dtype=np.float32), "sparse": canonical}
+STORAGES["full sparse"] = canonical
+
+
+@pytest.fixture(autouse=True)
+def sparse_rows_keep_their_slots(request, monkeypatch):
+    """These tests' rows are full enough to be spread out, which would leave the slots untested."""
+    if "storage" in request.fixturenames and request.getfixturevalue("storage") == "sparse":
+        monkeypatch.setattr(sparse, "FULL", np.inf)
 
 
 def points(rows, columns, seed=0):
@@ -67,13 +76,25 @@ def test_other_rows_against_the_training_rows(function, storage):
     assert_matches(gram, exact(kernel, others, X), gram.row_sizes())
 
 
+@pytest.mark.parametrize("function", ["rbf", "laplacian"])
+def test_thin_and_full_sparse_rows_meet_in_any_order(function):
+    full, kernel = points(70, 300), Kernel(function, 0.005)
+    thin = np.eye(300)[:40]
+    for X in thin, full:
+        own = TiledGram(kernel, canonical(X))
+        for others in thin, full, thin:
+            gram = own.against(canonical(others), 1)
+            assert gram.rows.is_full == (others is full)
+            assert_matches(gram, exact(kernel, others, X), gram.row_sizes())
+
+
 @pytest.mark.parametrize("degree", [0, 1, 2, 5, 8])
 def test_polynomial_degrees(degree):
     X, kernel = points(70, 4), Kernel("poly", 0.3, degree, -1.0)
     assert_matches(TiledGram(kernel, X), exact(kernel, X, X))
 
 
-@pytest.mark.parametrize("storage", ["float64", "sparse"])
+@pytest.mark.parametrize("storage", ["float64", "sparse", "full sparse"])
 @pytest.mark.parametrize("function", ["rbf", "laplacian"])
 def test_distances_survive_far_clusters(function, storage):
     X, kernel = points(80, 3), Kernel(function, 0.5)
@@ -104,7 +125,7 @@ def test_supplied_kernels_across_tiles():
     assert_matches(CallableGram(partial(kernel_matrix, "rbf"), X, X).examined(len(X)), K)
 
 
-@pytest.mark.parametrize("storage", ["float64", "sparse"])
+@pytest.mark.parametrize("storage", ["float64", "sparse", "full sparse"])
 def test_threads_do_not_change_a_product(storage):
     X, rows = points(1500, 60), np.arange(1500)
     gram = TiledGram(Kernel("rbf", 0.02), STORAGES[storage](X))
@@ -138,7 +159,7 @@ def test_storage_follows_the_zeros_and_not_the_container():
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])
-@pytest.mark.parametrize("storage", ["float64", "sparse"])
+@pytest.mark.parametrize("storage", ["float64", "sparse", "full sparse"])
 def test_variance_counts_a_weight_as_copies(storage, offset):
     X, weights = points(50, 4) + offset, np.arange(50) % 4
     wanted = (X - offset).repeat(weights, axis=0).var()

@@ -8,6 +8,7 @@ from oracles import LARGE, MEDIUM, NAMES, data_for, fit_checked, make, values
 
 from widemargin import SVC
 from widemargin.kernels import islands, tiled
+from widemargin.kernels.gram import EXACT
 from widemargin.solver import coordinates, entry, merging, rescue, resident, rounds
 
 estimators = pytest.mark.parametrize("name", NAMES)
@@ -79,14 +80,16 @@ def test_wide_linear_problems(name, store, monkeypatch):
     assert descents or name not in ("SVC", "SVR")
 
 
+@pytest.mark.parametrize(("tol", "finest"), [(1e-5, islands.WITHIN_ISLANDS), (1e-9, EXACT)], ids=["loose", "tight"])
 @pytest.mark.parametrize("store", [np.asarray, sp.csr_array], ids=["dense", "sparse"])
-def test_values_between_islands_are_skipped(store, monkeypatch):
+def test_values_between_islands_are_skipped_where_tol_allows(store, tol, finest, monkeypatch):
     monkeypatch.setattr(islands, "LEAST_ROWS", 1000)
     X, y = data_for("SVC", LARGE)
     X = np.column_stack([X / 10, np.eye(6)[np.random.default_rng(0).integers(6, size=LARGE)]])
-    found = spy(monkeypatch, tiled, "find_islands")
-    fit_checked(SVC(gamma=30), store(X), y)
+    found, searches = spy(monkeypatch, tiled, "find_islands"), spy(monkeypatch, entry, "Search")
+    fit_checked(SVC(gamma=30, tol=tol), store(X), y)
     assert len(np.unique(found[0])) == 6
+    assert searches[0].output_precision is finest
 
 
 def test_a_strait_that_one_row_bridges_makes_no_islands():

@@ -13,6 +13,10 @@ class Precision(NamedTuple):
     dtype: Any  # the type of the kernel values
     error: float
 
+    def unit_of(self, weights: Any) -> float:
+        """What to divide a product's weights by, so that its sums stay in this arithmetic's range."""
+        return 1.0 if self.dtype is np.float64 else float(abs(weights).max()) or 1.0
+
 
 EXACT = Precision(np.float64, np.float64, 2.0**-53)
 

@@ -194,10 +194,10 @@ class SparseRows:
         _stage(self.matrix, rows, recipe, width, staged, terms)
         return width, staged, terms
 
-    def _workspace(self, width: int) -> tuple[np.ndarray, np.ndarray]:
+    def _workspace(self) -> tuple[np.ndarray, np.ndarray]:
         """This thread's map from columns to slots, which each sweep leaves zero, and its panel."""
         if (thread := threading.get_ident()) not in self.workspaces:
-            panel = aligned(max(self.most_slots, width) * (MOST_LANES + 2 * GROUP), np.float32)
+            panel = aligned(self.most_slots * (MOST_LANES + 2 * GROUP), np.float32)
             self.workspaces[thread] = np.zeros(self.X.shape[1], np.int32), panel
         return self.workspaces[thread]
 
@@ -205,11 +205,11 @@ class SparseRows:
         self, rows: np.ndarray, recipe: Recipe, power: int | None, staged: Any, sink: Sink, precision: Precision
     ) -> Callable[[], None]:
         """A job for any number of threads, which runs staged rows past each panel of `rows`."""
-        tickets = np.zeros(1, np.int64)
+        tickets, width = np.zeros(1, np.int64), staged[0]
 
         def work() -> None:
-            slots, panel = self._workspace(staged[0])
-            panel = panel.view(precision.word)
+            slots, panel = self._workspace()
+            panel = scratch("panel", width * MOST_LANES, precision.word) if width else panel.view(precision.word)
             tile = scratch("tile", WORKSPACE, precision.dtype)
             _sweep(self.matrix, rows, recipe, power, *staged, sink, slots, panel, tile, tickets)
 

@@ -169,7 +169,7 @@ class TiledGram(Gram):
     ) -> np.ndarray:
         lanes, single = STRIP_BYTES // np.dtype(precision.dtype).itemsize, weights.ndim == 1
         count, values = (1, weights) if single else (weights.shape[1], weights.data)
-        unit = 1.0 if precision is EXACT else float(np.abs(values).max(initial=1e-300))  # keeps float32 in range
+        unit = precision.unit_of(values) if len(values) else 1.0
         values, sums = values / unit, np.zeros(round_up(len(rows), lanes) * count)
         nothing = _NOTHING[precision.dtype]
         for part, runs, threads in self._parts(len(rows), len(cols), precision):

@@ -82,11 +82,13 @@ class Resident:
 
     def keep(self, kept: np.ndarray) -> None:
         """Evict the variables that this mask leaves out. The last ones take their places, so that few values move."""
-        count = np.count_nonzero(kept)
+        count = int(kept.sum())
         sources, holes = np.arange(count), (~kept[:count]).nonzero()[0]
         sources[holes] = count + kept[count:].nonzero()[0]
         threads = min(self.search.gram.threads, 1 + count // BAND)
-        parallel_map(lambda k: _fill_holes(self.matrix, self.stride, sources, holes, k, threads), range(threads), threads)
+        parallel_map(
+            lambda k: _fill_holes(self.matrix, self.stride, sources, holes, k, threads), range(threads), threads
+        )
         self.variables, self.ranks = self.variables[sources], self.ranks[sources].argsort().argsort()
 
     def clear(self) -> None:

@@ -20,9 +20,7 @@ MOST_BLOCKS = 16
 SHARE = 0.1  # of the gap, to which a block with all free variables is solved
 LOCAL_SHARE = 0.02  # and one without
 LOCAL_GOAL = 0.5  # of the goal, to which a neighbourhood is solved at most: each one has a level of its own
-SETBACK = 1.5
 BUSY_SHARE = 0.7  # of a block of dear values, below which its idle variables are dropped
-PARKING_ROUNDS = 4  # local rounds, from one look for rows to park to the next
 PARKED_SHARE = 0.15  # of the active rows, that is worth a new lot
 
 
@@ -31,7 +29,7 @@ class Rounds:
 
     def __init__(self, search: Search, parking: Parking) -> None:
         self.search, self.parking, self.resident = search, parking, Resident(search)
-        self.gap_before_several, self.count = np.inf, 0
+        self.gap_before_several = np.inf
         self.most_free = max(0.8 * self.resident.capacity, self.resident.capacity - NEWCOMERS // 2)
         self.queue = min(self.resident.capacity, QUEUE)
         if self.resident.is_cheap and len(search.beta) > MOST_FREE:
@@ -53,9 +51,7 @@ class Rounds:
             resident.clear()
         elif len(resident.variables):
             self._evict(width, is_crowded)
-        self.count += 1
-        is_due = not self.is_local() or self.count % PARKING_ROUNDS == 0
-        if is_due and search.free and search.output_precision is search.precision:
+        if search.free and search.output_precision is search.precision:
             self.parking.park(width, PARKED_SHARE, resident.rows())
         goal = max((LOCAL_SHARE if is_crowded else SHARE) * search.gap, (LOCAL_GOAL if self.is_local() else 0.9) * goal)
         if self.is_local():
@@ -124,7 +120,7 @@ class Rounds:
         """Solve several distant neighbourhoods at once. How many does not depend on the threads, nor does the model."""
         search, gram = self.search, self.search.gram
         # Each block keeps its own sum, so when the gap stalls, a lone block lets the extremes trade.
-        alone = search.settings.max_iter < np.inf or search.gap >= SETBACK * self.gap_before_several
+        alone = search.settings.max_iter < np.inf or search.gap >= self.gap_before_several
         count = 1 if alone else min(search.free // FREE_PER_BLOCK, MOST_BLOCKS)
         blocks = neighbourhoods(search, max(count, 1), self.resident.capacity)
         self.gap_before_several = search.gap if len(blocks) > 1 else np.inf

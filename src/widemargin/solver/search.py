@@ -1,6 +1,5 @@
 """The state of one solve: the coefficients, what is known of K beta, and how near the optimum that is."""
 
-import math
 import time
 from typing import Any
 
@@ -14,7 +13,6 @@ from widemargin.solver.scans import HIGHEST, LEVEL, LOWEST, Variables
 
 ROUNDING_FACTOR = 4 * EXACT.error
 OVERSHOOT = 0.5  # a move whose best point comes before this share of it would raise the objective
-STALE_SHARE = 0.2  # of the variables, that may move before beta is weighed again
 _COUNTING = fork_safe_lock()
 
 
@@ -39,13 +37,10 @@ class Search:
         self.depth = max(1.0, gram.cost**0.5 / 16)  # long inner products gather more rounding
         self.found = np.zeros((len(problem.sums), 4))
         self.gap, self.free, self.weight, self.largest_size, self.rounding = np.inf, 0, 0.0, 0.0, 0.0
-        self._moved = math.inf  # variables, since beta was last weighed
 
     def survey(self) -> None:
         self.gap, self.free = scans.survey(self.state, self.active, self.found)
-        # Weighing reads every row, parked or not, and matters only as the gap nears the goal or the noise.
-        if self._moved > STALE_SHARE * self.size or self.gap <= max(self.goal, self.noise):
-            (self.weight, self.largest_size), self._moved = scans.weigh(self.state, self.sizes), 0
+        self.weight, self.largest_size = scans.weigh(self.state, self.sizes)
         # A reward far from the level belongs to a variable that rounding cannot move.
         rest = min(self.largest_reward, 1.0) + max(abs(self.found[0, LEVEL]), abs(self.found[-1, LEVEL]))
         self.rounding = ROUNDING_FACTOR * (self.depth * self.weight * self.largest_size + rest)
@@ -122,7 +117,7 @@ class Search:
 
     def forget_support(self) -> None:
         """Call after changing beta other than by `move`."""
-        self._support, self._moved = None, math.inf
+        self._support = None
 
     def support(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows that have a coefficient, and those coefficients."""
@@ -164,7 +159,7 @@ class Search:
             values = np.clip(
                 values - (1 - length) * change, self.problem.lower[variables], self.problem.upper[variables]
             )
-        self.beta[variables], self._support, self._moved = values, None, self._moved + len(variables)
+        self.beta[variables], self._support = values, None
         gain = float(length * (slope - length * curvature / 2))
         self.objective -= gain
         return gain

@@ -74,7 +74,7 @@ class ClusterGram(Gram):
 
     def _send_cols(self, rows: np.ndarray, cols: np.ndarray, weights: Any, precision: Precision, out: Any) -> None:
         shares = self.X.split(rows)
-        unit = 1.0 if precision is EXACT else float(abs(weights).max()) or 1.0  # keeps the replies in float32's range
+        unit = precision.unit_of(weights)
         for run in self._runs(len(cols), len(rows)):
             visit = self.held.take(cols[run]), weights[run] / unit, precision
             requests = {member: (picked, *visit) for member, (_, picked) in shares.items()}

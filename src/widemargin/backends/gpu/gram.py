@@ -158,7 +158,7 @@ class DeviceGram(Gram):
 
     def _by_tiles(self, rows: np.ndarray, cols: np.ndarray, weights: Any, precision: Precision, out: Any) -> None:
         xp, dtype, outputs = self.device.xp, self._dtype(precision), math.prod(weights.shape[1:])
-        unit = 1.0 if precision is EXACT else float(abs(weights).max()) or 1.0  # keeps float32 in range
+        unit = precision.unit_of(weights)
         width = max(1, min(len(cols), LONGEST_SUM, math.isqrt(self.tile_values), self.tile_values // outputs))
         for run in self._runs(len(rows), self.tile_values // max(width, outputs)):
             left, sums = self._left(rows[run], dtype), 0.0
