@@ -15,7 +15,7 @@ NEWCOMERS = 768  # that join the free variables in a block, at the least
 MOST_FREE = 3000  # in one block of cheap values; with more, local blocks are faster
 MOST_FREE_LINEAR = 1000  # in one block of dear values, where products cost next to nothing
 QUEUE = 3072  # the block of dear values, when it cannot hold all free variables
-FREE_PER_BLOCK = 5000
+FREE_PER_BLOCK = 3000
 MOST_BLOCKS = 16
 SHARE = 0.1  # of the gap, to which a block with all free variables is solved
 LOCAL_SHARE = 0.02  # and one without
@@ -29,7 +29,6 @@ class Rounds:
 
     def __init__(self, search: Search, parking: Parking) -> None:
         self.search, self.parking, self.resident = search, parking, Resident(search)
-        self.gap_before_several = np.inf
         self.most_free = max(0.8 * self.resident.capacity, self.resident.capacity - NEWCOMERS // 2)
         self.queue = min(self.resident.capacity, QUEUE)
         if self.resident.is_cheap and len(search.beta) > MOST_FREE:
@@ -119,11 +118,8 @@ class Rounds:
     def _local(self, goal: float) -> bool:
         """Solve several distant neighbourhoods at once. How many does not depend on the threads, nor does the model."""
         search, gram = self.search, self.search.gram
-        # Each block keeps its own sum, so when the gap stalls, a lone block lets the extremes trade.
-        alone = search.settings.max_iter < np.inf or search.gap >= self.gap_before_several
-        count = 1 if alone else min(search.free // FREE_PER_BLOCK, MOST_BLOCKS)
+        count = 1 if search.settings.max_iter < np.inf else min(search.free // FREE_PER_BLOCK, MOST_BLOCKS)
         blocks = neighbourhoods(search, max(count, 1), self.resident.capacity)
-        self.gap_before_several = search.gap if len(blocks) > 1 else np.inf
         abreast = min(gram.threads, len(blocks), (self.resident.capacity // (LOCAL_BLOCK + 200)) ** 2)
         abreast = max(abreast, 1) if gram.is_thread_safe else 1
         share = gram.with_threads(gram.threads // abreast)
@@ -134,5 +130,4 @@ class Rounds:
             return part.beta, self._solve(part, goal)
 
         values, done = zip(*parallel_map(solve, blocks, abreast), strict=True)
-        progressed = self._commit(np.concatenate(blocks), np.concatenate(values), None, all(done))
-        return progressed or (len(blocks) > 1 and all(done))
+        return self._commit(np.concatenate(blocks), np.concatenate(values), None, all(done))

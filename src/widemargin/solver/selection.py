@@ -126,6 +126,8 @@ def neighbourhoods(search: Search, count: int, capacity: int) -> list[np.ndarray
     cells = np.zeros(len(search.active), np.uint8)
     _nearest_seed(closeness, cells)
     cells, remoteness = np.tile(cells, search.layers), np.tile(-closeness[0], search.layers)
+    for side in range(selection.kinds):  # each block keeps its own sum, so the worst of all must share one
+        cells[np.where(selection.sides == side, selection.slacks, np.inf).argmin()] = 0
     extremes = min(LOCAL_EXTREMES * selection.kinds, capacity // 2)
 
     def block(cell: int) -> np.ndarray:
