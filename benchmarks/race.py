@@ -11,12 +11,14 @@ violation, recomputed in float64: the module must meet the default tol of 1e-3, 
 
 import importlib
 import multiprocessing
+import os
 import signal
 import statistics
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -85,6 +87,11 @@ def floor_seconds(model: Any, X: Any) -> float:
     return seconds * X.shape[0] * len(model.support_) / (len(rows) * len(cols))
 
 
+def peak_mb_of(process: int) -> float:
+    """From VmHWM, because ru_maxrss is inherited from the parent process."""
+    return int(Path(f"/proc/{process}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
 def measure(
     runner: Runner, estimator: str, params: dict[str, Any], X: Any, y: np.ndarray, certify: bool, limit: float
 ) -> Result:
@@ -98,8 +105,7 @@ def measure(
 
     fit, model = best_of(fit_in_time, given)
     signal.setitimer(signal.ITIMER_REAL, 0)
-    # VmHWM, because ru_maxrss is inherited from the parent process.
-    peak_mb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    peak_mb = peak_mb_of(os.getpid())
     rows, truth = given[:PREDICT_ROWS] * 1.001, y[:PREDICT_ROWS]  # so that none is a training row
     predict, labels = best_of(model.predict, rows)
     score = np.mean(labels > 0) if estimator == "OneClassSVM" else model.score(rows, truth)
@@ -113,13 +119,17 @@ def run(
     runner: Runner, name: str, work: Workload, data: Any, certify: bool, log: Path | None, limit: float = 0
 ) -> Result:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
-        start = time.monotonic()
+        start, process, seen_mb = time.monotonic(), child.submit(os.getpid).result(), np.nan
+        job = child.submit(measure, runner, work.estimator, work.params, *data, certify, limit)
+        while limit and not wait([job], timeout=1).done:  # a stopped peer cannot report its memory
+            with suppress(OSError, IndexError):
+                seen_mb = peak_mb_of(process)
         try:
-            r = child.submit(measure, runner, work.estimator, work.params, *data, certify, limit).result()
+            r = job.result()
         except BrokenProcessPool:
             if not 0 < limit < time.monotonic() - start:
                 raise
-            r = Result(limit, np.nan, np.nan, np.nan, np.nan, 0, np.nan)
+            r = Result(limit, np.nan, seen_mb, np.nan, np.nan, 0, np.nan)
     print(
         f"{name:15}{runner!s:26}fit {r.fit:9.4f} s  predict {r.predict:8.4f} s  "
         f"peak {r.peak_mb:6.0f} MB  score {r.score:.4f}  kkt {r.kkt:.1e}",

@@ -109,7 +109,8 @@ def race_row(race: Race) -> list[str]:
     ours, peer, head = race.ours, race.best("fit"), outline(race.ours)
     if race.is_cut_short:
         versus = f"stopped at {duration(peer['fit'])}", f"**over {race.ratio('fit'):.1f}x**"
-        return [*head, *versus, duration(ours["predict"]), f"{ours['peak_mb']:,.0f}", f"{ours['score']:.4f}", kkt(ours)]
+        memory = f"{ours['peak_mb']:,.0f} / over {min(stopped['peak_mb'] for stopped in race.peers):,.0f}"
+        return [*head, *versus, duration(ours["predict"]), memory, f"{ours['score']:.4f}", kkt(ours)]
     return [
         *head,
         f"{duration(peer['fit'])}, {peer_name(peer)}",
@@ -131,7 +132,9 @@ def race_sections(races: list[Race]) -> Iterator[str]:
         "Means are geometric. On a shared machine, a time varies by a third from run to run. "
         "*Not optimal* goes by the float64 certificate."
     )
-    yield command("race", *groups, *["--patience 3.3"] * any(race.is_cut_short for race in races))
+    yield command("race", *groups)
+    if any(race.is_cut_short for race in races):
+        yield "A peer marked *stopped* was run with `--patience`, so its time and its memory are lower bounds."
     yield "![Fit and predict speed on each workload, relative to the fastest peer](images/performance.png)"
     header = "Group | Workloads | Fit, mean | Fit, least | Predict, mean | Predict, least | Not optimal"
     if all(group in groups for group in HEADLINE):
