@@ -126,6 +126,9 @@ def neighbourhoods(search: Search, count: int, capacity: int) -> list[np.ndarray
     cells = np.zeros(len(search.active), np.uint8)
     _nearest_seed(closeness, cells)
     cells, remoteness = np.tile(cells, search.layers), np.tile(-closeness[0], search.layers)
+    if search.free > len(search.active):  # a tube of no width frees both variables of a row, and the keener will do
+        first, second = selection.slacks.reshape(2, -1)
+        remoteness[np.concatenate([first > second, first <= second])] = np.inf
     for side in range(selection.kinds):  # each block keeps its own sum, so the worst of all must share one
         cells[np.where(selection.sides == side, selection.slacks, np.inf).argmin()] = 0
     extremes = min(LOCAL_EXTREMES * selection.kinds, capacity // 2)
