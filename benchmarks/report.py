@@ -133,8 +133,13 @@ def race_sections(races: list[Race]) -> Iterator[str]:
         "*Not optimal* goes by the float64 certificate."
     )
     yield command("race", *groups)
-    if any(race.is_cut_short for race in races):
-        yield "A peer marked *stopped* was run with `--patience`, so its time and its memory are lower bounds."
+    for race in races:
+        if race.is_cut_short:
+            patience = race.best("fit")["fit"] / race.ours["fit"]
+            yield (
+                f"{race.ours['name']} was raced apart, with `--patience {patience:.0f}`, which stopped every peer. "
+                "Their time and memory there are lower bounds."
+            )
     yield "![Fit and predict speed on each workload, relative to the fastest peer](images/performance.png)"
     header = "Group | Workloads | Fit, mean | Fit, least | Predict, mean | Predict, least | Not optimal"
     if all(group in groups for group in HEADLINE):

@@ -1,6 +1,6 @@
 """Sparse rows. A panel has a *slot* for each column that its rows use; all other columns share slot 0, of zeros.
 
-Rows that are nearly full are instead spread out as they enter a tile, and measured as dense rows are.
+Rows with few enough zeros are instead spread out as they enter a tile, and measured as dense rows are.
 """
 
 import threading
@@ -186,7 +186,8 @@ class SparseRows:
         return out
 
     def stage(self, rows: np.ndarray, recipe: Recipe, precision: Precision, threads: int) -> tuple[Any, ...]:
-        count, width = int(self.lengths[rows].sum()), self.X.shape[1] * self.is_full
+        count = int(self.lengths[rows].sum())
+        width = self.X.shape[1] if self.is_full and len(rows) >= GROUP else 0  # fewer would not repay a dense panel
         values = scratch("staged", max(count, (len(rows) + GROUP) * width), precision.word)
         values[: len(rows) * width] = 0
         staged = np.empty(len(rows) + 1, np.int64), scratch("staged columns", count, np.int32), values

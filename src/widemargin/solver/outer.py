@@ -84,7 +84,7 @@ class Decomposition:
             self.settle(NEARLY, WAKE_SHARE * search.gap)
             self.parking.wake_unproven(self.width())
             search.survey()
-            if search.gap <= (LOCAL_SURPRISE if self.rounds.is_local() else SURPRISE) * self.scale():
+            if search.stuck or search.gap <= (LOCAL_SURPRISE if self.rounds.is_local() else SURPRISE) * self.scale():
                 return
 
     def admit(self, arrivals: np.ndarray, present: np.ndarray | None) -> None:

@@ -12,7 +12,7 @@ from widemargin.solver.problem import Problem, Settings, Solution, Status
 from widemargin.solver.scans import HIGHEST, LEVEL, LOWEST, Variables
 
 ROUNDING_FACTOR = 4 * EXACT.error
-OVERSHOOT = 0.5  # a move whose best point comes before this share of it would raise the objective
+OVERSHOOT = 0.6  # a move whose best point comes before this share of it gains little, and before half of it loses
 _COUNTING = fork_safe_lock()
 
 
