@@ -9,7 +9,7 @@ from oracles import LARGE, MEDIUM, NAMES, data_for, fit_checked, make, values
 from widemargin import SVC
 from widemargin.kernels import islands, tiled
 from widemargin.kernels.gram import EXACT
-from widemargin.solver import coordinates, entry, merging, rescue, resident, rounds
+from widemargin.solver import coordinates, entry, merging, rescue, resident, rounds, small
 
 estimators = pytest.mark.parametrize("name", NAMES)
 
@@ -61,6 +61,16 @@ def test_a_block_of_dear_values_is_kept_between_rounds(name, cache_size, monkeyp
     rng, (X, y) = np.random.default_rng(0), data_for(name, LARGE, columns=8)
     fit_checked(make(name, cache_size=cache_size, gamma=0.002), X @ rng.normal(size=(8, 70)), y)
     assert evictions
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR"])
+def test_a_narrow_block_widens_when_the_free_variables_need_it(name, monkeypatch):
+    for constant, value in {"NARROW": 900, "NARROW_FREE": 5}.items():
+        monkeypatch.setattr(resident, constant, value)
+    monkeypatch.setattr(small, "MOST_VARIABLES", 0)
+    widenings = spy(monkeypatch, resident.Resident, "_widen")
+    fit_checked(make(name, gamma=0.03), *data_for(name, LARGE, columns=70))
+    assert widenings
 
 
 @estimators

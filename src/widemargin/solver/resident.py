@@ -15,6 +15,8 @@ from widemargin.solver.subproblem import PADDING
 
 CHEAP = 60  # multiply-adds a value, below which computing it again beats moving it in memory
 LEAST_CAPACITY = 64
+NARROW = 4400  # variables in a block of dear values, until the free ones need more
+NARROW_FREE = 3000
 BAND = 1024  # new rows computed at a time; symmetry gives their columns
 
 
@@ -62,7 +64,8 @@ class Resident:
         value_bytes = 16 if self.precision is EXACT else 4
         self.capacity = min(len(search.beta), capacity(search.settings.cache_bytes, value_bytes), 20_000)
         self.is_cheap = search.gram.cost < CHEAP
-        self.stride = _odd_lines(self.capacity)
+        self.is_narrow = not self.is_cheap and self.capacity > NARROW
+        self.stride = _odd_lines(NARROW if self.is_narrow else self.capacity)
         self.length = _odd_lines(self.capacity + PADDING) * (self.capacity + 2 * PADDING)
         self.release()
 
@@ -70,6 +73,17 @@ class Resident:
         """Hold nothing, and give the memory back until it is needed."""
         self.matrix, self.variables = np.empty(0, self.precision.dtype), np.empty(0, np.int64)
         self.ranks = self.variables  # of each variable, in order of arrival
+
+    def limit(self) -> int:
+        """The variables to hold for now. Idle ones beyond that would cost more memory than they save time."""
+        return NARROW if self.is_narrow and self.search.free <= NARROW_FREE else self.capacity
+
+    def _widen(self, count: int) -> None:
+        """Move the first `count` rows apart, to make room for the whole capacity."""
+        old, new = self.stride, _odd_lines(self.capacity)
+        for row in reversed(range(count)):
+            self.matrix[row * new : row * new + count] = self.matrix[row * old : row * old + count]
+        self.stride, self.is_narrow = new, False
 
     def _fill(self, first: int, last: int) -> None:
         """Compute rows `first` to `last` of the block, as far as its diagonal."""
@@ -103,6 +117,8 @@ class Resident:
         if self.is_cheap:
             self.stride = _odd_lines(count)
             return self._fill(0, count)
+        if self.is_narrow and count > NARROW:
+            self._widen(old)
         for first in range(old, count, BAND):
             last = min(first + BAND, count)
             self._fill(first, last)

@@ -93,11 +93,11 @@ class Rounds:
         count = max(
             NEWCOMERS, int(0.35 * search.free), min(int((search.gram.call_cost / search.gram.cost) ** 0.5), 2048)
         )
-        room = resident.capacity - max(len(resident.variables), search.free)
+        room = resident.limit() - max(len(resident.variables), search.free)
         new = newcomers(search, resident.variables, min(count, room), width if search.free else np.inf, all_free=True)
-        if len(resident.variables) + len(new) > resident.capacity:
+        if len(resident.variables) + len(new) > resident.limit():
             resident.clear()
-            return newcomers(search, resident.variables, min(count, resident.capacity - search.free), width, True)
+            return newcomers(search, resident.variables, min(count, resident.limit() - search.free), width, True)
         return new
 
     def _evict(self, width: float, is_crowded: bool) -> None:
@@ -107,8 +107,8 @@ class Rounds:
         if is_crowded:  # recent members stay, since two close rows in different blocks would only undo each other
             return resident.keep(is_active & (resident.ranks >= len(is_active) - self.queue * 2 // 3))
         (slacks, _), free = self.search.graded(resident.variables), self.search.free
-        kept, spare = is_active & (slacks <= width / self.search.gap), resident.capacity - free
-        is_full = resident.capacity - len(kept) < min(NEWCOMERS, spare // 4)
+        kept, spare = is_active & (slacks <= width / self.search.gap), resident.limit() - free
+        is_full = resident.limit() - len(kept) < min(NEWCOMERS, spare // 4)
         if is_full:
             most = min(free + spare // 3, len(kept) - 1)
             kept &= slacks <= max(0, np.partition(slacks, most)[most])
