@@ -131,7 +131,7 @@ def run(
                 raise
             r = Result(limit, np.nan, seen_mb, np.nan, np.nan, 0, np.nan)
     print(
-        f"{name:15}{runner!s:26}fit {r.fit:9.4f} s  predict {r.predict:8.4f} s  "
+        f"{name:19}{runner!s:26}fit {r.fit:9.4f} s  predict {r.predict:8.4f} s  "
         f"peak {r.peak_mb:6.0f} MB  score {r.score:.4f}  kkt {r.kkt:.1e}",
         flush=True,
     )
@@ -174,7 +174,7 @@ def main() -> None:
             if not ours.kkt <= 1.1e-3 or (finished and abs(ours.score - finished[0].score) > 3e-3):
                 wrong.append(name)
             verdict = f"{fits[-1]:.1f}x  predict {predicts[-1]:.1f}x" if finished else f"over {fits[-1]:.1f}x"
-            print(f"{name:15}=> fit {verdict}\n", flush=True)
+            print(f"{name:19}=> fit {verdict}\n", flush=True)
     if fits:
         predicts = predicts or [np.nan]
         mean, predict_mean = statistics.geometric_mean(fits), statistics.geometric_mean(predicts)

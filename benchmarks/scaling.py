@@ -22,7 +22,7 @@ def main() -> None:
         one, many = (fit_seconds(estimator(**work.params, n_jobs=threads), X, y) for threads in (1, args.threads))
         serial = (args.threads * many / one - 1) / (args.threads - 1)
         print(
-            f"{name:15}1 thread {one:8.4f} s  {args.threads} threads {many:8.4f} s  "
+            f"{name:19}1 thread {one:8.4f} s  {args.threads} threads {many:8.4f} s  "
             f"{one / many:.2f}x  serial {serial:.0%}",
             flush=True,
         )

@@ -61,9 +61,8 @@ class TiledGram(Gram):
             self.power, self.recipe, self.centre = 2, _recipe(kernel, differences=True), np.zeros(X.shape[1])
             self.rows = self.cols = self._held(X)
             self._measure_rows()
-        if (
-            self.is_sparse and self.power is not None and not self.cols.is_full
-        ):  # differences run over every column that a panel uses
+        # Differences run over every column that a panel uses.
+        if self.is_sparse and self.power is not None and not self.cols.is_full:
             self.cost = 2 * min(X.shape[1], MOST_LANES * self.cols.entries) + SHAPE_COST
         if not self.largest_size < 1e150:
             raise ValueError(

@@ -118,6 +118,7 @@ class Rounds:
     def _local(self, goal: float) -> bool:
         """Solve several distant neighbourhoods at once. How many does not depend on the threads, nor does the model."""
         search, gram = self.search, self.search.gram
+        # Blocks that run at once could not share out a budget of steps in a way that repeats.
         count = 1 if search.settings.max_iter < np.inf else min(search.free // FREE_PER_BLOCK, MOST_BLOCKS)
         blocks = neighbourhoods(search, max(count, 1), self.resident.capacity)
         abreast = min(gram.threads, len(blocks), (self.resident.capacity // (LOCAL_BLOCK + 200)) ** 2)
