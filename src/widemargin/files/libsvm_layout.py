@@ -12,13 +12,7 @@ from scipy.sparse import csr_matrix
 from widemargin.files.libsvm_data import spread_columns
 from widemargin.files.libsvm_model_file import KERNEL_NAMES, ModelFile
 from widemargin.kernels.kernel import Kernel
-from widemargin.kernels.storage import SPARSE_SHARE
 from widemargin.model import Model
-
-
-def dense_if_full(X: csr_matrix) -> Any:
-    """Text is read as a sparse matrix whatever it holds, but full rows give kernel values faster as an array."""
-    return X.toarray() if X.count_nonzero() >= SPARSE_SHARE * X.shape[0] * X.shape[1] else X
 
 
 def sign_for(labels: np.ndarray) -> int:

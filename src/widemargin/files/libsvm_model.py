@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from widemargin.files.libsvm_layout import dense_if_full, from_file, to_file, with_sorted_labels
+from widemargin.files.libsvm_layout import from_file, to_file, with_sorted_labels
 from widemargin.files.libsvm_model_file import (
     CLASSIFIERS,
     KERNEL_NAMES,
@@ -19,6 +19,7 @@ from widemargin.files.libsvm_model_file import (
     write_model_file,
 )
 from widemargin.files.opening import FilePath
+from widemargin.kernels.storage import dense_if_full
 
 ESTIMATORS: dict[str, Any] = dict(zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))
 

@@ -79,12 +79,17 @@ def compressed(X: np.ndarray, threads: int = 1) -> Any:
     return sp.csr_array((values, columns, starts), X.shape)
 
 
+def dense_if_full(X: Any) -> Any:
+    """A sparse matrix as an array, if it is full enough to give kernel values faster that way."""
+    return X.toarray() if X.count_nonzero() >= SPARSE_SHARE * X.shape[0] * X.shape[1] else X
+
+
 def best_storage(X: Any, threads: int = 1) -> Any:
     """X as a dense array or as canonical CSR, whichever makes kernel values faster."""
-    height, width = X.shape
+    height = X.shape[0]
     if sp.issparse(X):
         X = canonical(X)
-        return X.toarray() if height <= FEW_ROWS and X.count_nonzero() >= SPARSE_SHARE * height * width else X
+        return dense_if_full(X) if height <= FEW_ROWS else X
     sample = X if height <= FEW_ROWS else sample_of(X)
     return compressed(X, threads) if np.count_nonzero(sample) < SPARSE_SHARE * sample.size else X
 

@@ -11,10 +11,11 @@ from widemargin.cli.libsvm.command import warn
 from widemargin.cli.libsvm.examples import Examples, kernel_columns
 from widemargin.cli.libsvm.options import Options
 from widemargin.files.libsvm_data import keep_columns, row_serials
-from widemargin.files.libsvm_layout import dense_if_full, to_file
+from widemargin.files.libsvm_layout import to_file
 from widemargin.files.libsvm_model_file import KERNEL_NAMES, ModelFile
 from widemargin.formulations import Formulation, Machine
 from widemargin.kernels.kernel import Kernel
+from widemargin.kernels.storage import dense_if_full
 from widemargin.probability import sigmoids_of, train_with_sigmoids
 from widemargin.runtime.threads import thread_count
 from widemargin.solver import Settings, Status

@@ -7,8 +7,9 @@ from scipy.sparse import csr_matrix, hstack
 
 from widemargin.cli.libsvm.examples import kernel_columns
 from widemargin.files.libsvm_data import keep_columns, row_lengths
-from widemargin.files.libsvm_layout import dense_if_full, from_file, sign_for
+from widemargin.files.libsvm_layout import from_file, sign_for
 from widemargin.files.libsvm_model_file import REGRESSORS, ModelFile
+from widemargin.kernels.storage import dense_if_full
 from widemargin.probability import Sigmoids, class_probabilities
 from widemargin.runtime.threads import thread_count
 
